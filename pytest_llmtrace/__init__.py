@@ -1,0 +1,1 @@
+"""Prompt regression tests for pytest."""

@@ -1,0 +1,1 @@
+"""What differs between a golden and a run, and why."""

@@ -1,0 +1,1 @@
+"""The node model and its files."""

@@ -1,0 +1,1 @@
+"""Pure functions from the bytes of a request or reply to a provider-neutral call."""
