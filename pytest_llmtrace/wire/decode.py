@@ -160,4 +160,4 @@ def _message(error: Json) -> str:
     except RecursionError:
         return ""
     # Whole words only: half a secret would escape redaction.
-    return text if len(text) <= _ERROR_LENGTH else text[:_ERROR_LENGTH].rpartition(" ")[0] + " ..."
+    return text if len(text) <= _ERROR_LENGTH else re.sub(r"[!-~]+$", "", text[:_ERROR_LENGTH]) + "..."

@@ -2,14 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from .attachments import shrink
 from .call import Answer, Json, ToolCall
-from .values import Object, dig, parse
+from .values import Object, dig, is_cumulative, parse
 
 _THINKING = re.compile(r"\s*<(think|thinking)>(.*?)(?:</\1>\s*|\Z)", re.DOTALL)
+_Join = Callable[[list[str]], str]
 
 
 @dataclass(slots=True)
@@ -19,8 +20,8 @@ class _Call:
     whole: Json = None
     pieces: list[str] = field(default_factory=list)
 
-    def finish(self) -> ToolCall:
-        if (text := _joined(self.pieces)).strip():
+    def finish(self, join: _Join) -> ToolCall:
+        if (text := join(self.pieces)).strip():
             return ToolCall(self.name, parse(text, text), self.id)
         return ToolCall(self.name, {} if self.whole is None else self.whole, self.id)
 
@@ -41,9 +42,13 @@ class Choice:
         if text and isinstance(text, str):
             self.thoughts.setdefault(paragraph, []).append(text)
 
-    def call(self, key: Hashable, name: Json = None, arguments: Json = None, id: Json = None) -> None:
+    def call(
+        self, key: Hashable, name: Json = None, arguments: Json = None, id: Json = None, anew: bool = False
+    ) -> None:
         """Start or continue the tool call `key`; None starts one. A string is a piece of the arguments."""
         call = self.calls.setdefault(object() if key is None else key, _Call())
+        if anew:
+            call.name, call.pieces = "", []
         if isinstance(name, str) and name != call.name:
             call.name += name
         if id and isinstance(id, str):
@@ -53,11 +58,13 @@ class Choice:
         elif arguments is not None:
             call.whole = arguments
 
-    def finish(self) -> Answer:
-        output, thoughts = _joined(self.text), [_joined(pieces) for pieces in self.thoughts.values()]
+    def finish(self, may_be_cumulative: bool) -> Answer:
+        runs = (self.text, *self.thoughts.values(), *(call.pieces for call in self.calls.values()))
+        join = _last if may_be_cumulative and all(map(is_cumulative, runs)) else _joined
+        output, thoughts = join(self.text), [join(pieces) for pieces in self.thoughts.values()]
         if inline := _THINKING.match(output):
             output, thoughts = output[inline.end() :], [*thoughts, inline[2].strip()]
-        calls = [call.finish() for call in self.calls.values()]
+        calls = [call.finish(join) for call in self.calls.values()]
         return Answer(output, "\n\n".join(filter(None, thoughts)), calls)
 
 
@@ -72,10 +79,23 @@ class Draft:
         self.error: Json = None
         self.done = not streamed  # the last event was seen
         self.stopped = False  # the model has finished, though events may follow
+        self.finish_reason: Json = None
+        self.may_be_cumulative = False
         self.notes: dict[Hashable, Json] = {}  # for a decoder to remember between events
 
     def choice(self, index: Json = 0) -> Choice:
         return self.choices[index if isinstance(index, int) else 0]
+
+    def restart(self) -> None:
+        """Forget the pieces, since an event holds the whole answer."""
+        self.choices.clear()
+        self.extras.clear()
+        self.notes.clear()
+        self.blobs.clear()
+
+    def stop(self, reason: Json) -> None:
+        if reason and reason != "null":  # DashScope's word for "not yet"
+            self.stopped, self.finish_reason = True, reason
 
     def issue(self, *ids: Json) -> None:
         self.ids += (id for id in ids if id and isinstance(id, str))
@@ -92,12 +112,16 @@ class Draft:
     def count(self, usage: Json, **paths: str) -> None:
         """Note token counts, given as `input="dotted.path"`. The last one reported holds."""
         for kind, path in paths.items() if usage else ():
-            if type(tokens := dig(usage, *path.split("."))) is int:
-                self.tokens[kind] = tokens
+            tokens = dig(usage, *path.split("."))
+            if type(tokens) is int or (isinstance(tokens, float) and tokens.is_integer()):
+                self.tokens[kind] = int(tokens)
 
     def finish(self) -> Answer:
-        answer, *others = [self.choices[index].finish() for index in sorted(self.choices)] or [Answer()]
+        choices = [self.choices[index].finish(self.may_be_cumulative) for index in sorted(self.choices)]
+        answer, *others = choices or [Answer()]
         answer.other_outputs = [*map(_as_other_output, others), *self.extras]
+        if answer == Answer() and self.finish_reason and not self.error:  # say why it is blank
+            answer.other_outputs = [{"finish_reason": self.finish_reason}]
         call_ids = (call.id for choice in (answer, *others) for call in choice.tool_calls)
         answer.ids = list(dict.fromkeys(filter(None, (*self.ids, *call_ids, *self.blobs.values()))))
         for kind, tokens in self.tokens.items():
@@ -108,6 +132,10 @@ class Draft:
 def _as_other_output(choice: Answer) -> str | Object:
     calls = [{"name": call.name, "arguments": call.arguments} for call in choice.tool_calls]
     return {"output": choice.output, "tool_calls": calls} if calls else choice.output
+
+
+def _last(pieces: list[str]) -> str:
+    return "".join(pieces[-1:])
 
 
 def _joined(pieces: list[str]) -> str:

@@ -14,7 +14,8 @@ from .values import dig, parse
 _BETWEEN_VALUES = re.compile(r"[\s,\[\]\ufeff]*")
 _STARTS_AS_JSON = re.compile(r"[\s\ufeff]*[{\[]")
 _SSE_FIELD = re.compile(
-    r"(?<![^\r\n\ufeff])(?:event: ?(?P<name>[^\r\n]*)|data: ?(?P<data>[^\r\n]*(?:(?:\r\n?|\n)data:[^\r\n]*)*))"
+    r"(?<![^\r\n\ufeff])(?:event: ?(?P<name>[^\r\n]*)"
+    r"|data: ?(?P<data>[^\r\n]*(?:(?:\r\n?|\n)data:[^\r\n]*)*))"
 )
 _NEXT_DATA_LINE = re.compile(r"((?:\r\n?|\n)data: ?)")
 _AWS_EVENT_NAME = re.compile(rb":(event-type|exception-type|error-code)\x07(..)", re.DOTALL)
@@ -36,6 +37,9 @@ class Frame:
         payload = json.dumps(self.data, separators=(",", ":")).encode()
         if self.envelope:
             payload = json.dumps(self.envelope | {"bytes": base64.b64encode(payload).decode()}).encode()
+        return self.with_payload(payload)
+
+    def with_payload(self, payload: bytes) -> bytes:
         if self.aws_headers is None:
             return payload
         size = _PRELUDE + len(self.aws_headers) + len(payload) + _CHECKSUM

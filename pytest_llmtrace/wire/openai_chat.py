@@ -50,7 +50,7 @@ def read(event: Object, draft: Draft) -> bool:
 
 
 def read_choices(choices: Json, draft: Draft) -> bool:
-    understood = choices == []
+    understood: bool = choices == []
     for at, sent in enumerate(objects(choices)):
         choice = draft.choice(sent.get("index", at))
         # Perplexity's chunks also carry the whole message so far.
@@ -61,7 +61,7 @@ def read_choices(choices: Json, draft: Draft) -> bool:
             choice.say(sent.get("text"))
         understood |= isinstance(message, dict) or "text" in sent
         draft.error = draft.error or sent.get("error")
-        draft.stopped |= bool(sent.get("finish_reason"))
+        draft.stop(sent.get("finish_reason"))
     return understood
 
 
@@ -78,9 +78,10 @@ def read_message(message: Object, choice: Choice, draft: Draft) -> None:
         _read_part(part, choice, draft)
     choice.say(message.get("refusal"))
     for call in objects(message.get("tool_calls")):
-        _read_call(call, choice, draft)
-    for legacy in objects(message.get("function_call") or None):
-        choice.call("function_call", legacy.get("name"), legacy.get("arguments"))
+        _read_call(call if draft.streamed else without(call, "index"), choice, draft)
+    for legacy in objects(message.get("function_call")):
+        if any(legacy.values()):  # Snowflake sends every field, empty
+            choice.call("function_call", legacy.get("name"), legacy.get("arguments"))
     for image in objects(message.get("images")):
         draft.attach(image)
     for audio in objects(message.get("audio")):
@@ -90,7 +91,7 @@ def read_message(message: Object, choice: Choice, draft: Draft) -> None:
 
 
 def _read_part(part: Object, choice: Choice, draft: Draft) -> None:
-    if "thinking" in part:
+    if part.get("thinking"):
         choice.think(part["thinking"])
         for inner in objects(part["thinking"]):
             choice.think(inner.get("text"))
@@ -99,22 +100,18 @@ def _read_part(part: Object, choice: Choice, draft: Draft) -> None:
             choice.think(inner.get("text"))
     elif "text" in part or "refusal" in part:
         choice.say(part.get("text") or part.get("refusal"))
-    elif part.get("type") != "reference":
+    elif part.get("type") not in ("reference", "thinking", "text"):
         draft.attach(part)
 
 
 def _read_call(call: Object, choice: Choice, draft: Draft) -> None:
-    function = call.get("function") or call.get("custom")
+    function = call["custom"] if call.get("type") == "custom" else call.get("function") or call.get("custom")
     name, call_id = dig(function, "name"), call.get("id")
     # Some vendors send no index, or the same one for every call: a name under a new id starts a call.
     slot = (id(choice), call.get("index"))
     key = draft.notes.get(slot)
-    if key is None or (name and (call_id != choice.calls[key].id if call_id else _is_whole(call))):
+    is_new_id = key is not None and call_id and call_id != choice.calls[key].id
+    if key is None or (name and (is_new_id or call.get("index") is None)):
         key = draft.notes[slot] = len(choice.calls)
-    arguments = dig(function, "input" if call.get("custom") else "arguments")
-    choice.call(key, name, arguments, call_id)
+    choice.call(key, name, dig(function, "arguments") or dig(function, "input"), call_id)
     draft.issue(dig(call, "extra_content", "google", "thought_signature"))
-
-
-def _is_whole(call: Object) -> bool:
-    return call.get("index") is None or isinstance(dig(call, "function", "arguments"), dict)

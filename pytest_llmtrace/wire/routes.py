@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from urllib.parse import unquote
 
 _DEPLOYED = r"(?:(?:deployments|engines|endpoints)/(?P<model>[^/]+)/)?"
+_MAKES_TEXT = r"(?!.*(?:embed|rerank|stability\.|titan-image|nova-canvas))"
 _RAW_PREDICT = r"/models/(?P<model>(?!count-tokens:)[^/]+):(?:rawPredict|(?P<stream>streamRawPredict))"
 
 # Each API, which is also the name of its module, and the end of its path. The first that fits wins.
@@ -12,6 +13,18 @@ ROUTES = (
     ("openai-chat", _DEPLOYED + r"chat/completions"),
     ("openai-chat", r"publishers/(?!anthropic/)[^/]+" + _RAW_PREDICT),
     ("openai-chat", r"serving-endpoints/(?P<model>[^/]+)/invocations"),
+    ("openai-completions", _DEPLOYED + r"completions"),
+    ("openai-responses", _DEPLOYED + r"responses"),
+    ("anthropic-messages", r"v1/messages"),
+    ("anthropic-messages", r"publishers/anthropic" + _RAW_PREDICT),
+    ("gemini", r"(?:models|tunedModels|endpoints)/(?P<model>.+):(?:g|(?P<stream>streamG))enerateContent"),
+    ("gemini-interactions", r"v1\w*/(?:projects/[^/]+/locations/[^/]+/)?interactions"),
+    ("bedrock-converse", r"model/(?P<model>.+)/converse(?P<stream>-stream)?"),
+    ("bedrock-invoke", rf"model/(?P<model>{_MAKES_TEXT}.+)/invoke(?P<stream>-with-response-stream)?"),
+    ("ollama-chat", r"api/chat"),
+    ("ollama-generate", r"api/generate"),
+    ("cohere-chat", r"v[12]/chat"),
+    ("dashscope", r"services/aigc/(?:text|multimodal)-generation/generation"),
 )
 
 # Embeddings, rerank and token counts.
@@ -33,7 +46,7 @@ _HOST = (
     r"|minimaxi\.com|siliconflow\.(?:cn|com))"
     r"|openrouter\.ai|ollama\.com|open\.bigmodel\.cn|codestral\.mistral\.ai|integrate\.api\.nvidia\.com"
     r"|(?:router|api-inference)\.huggingface\.co|models\.github\.ai|ai-gateway\.vercel\.sh"
-    r"|(?:[\w-]+\.)?dashscope(?:-\w+)?\.aliyuncs\.com"
+    r"|(?:[\w-]+\.)?dashscope(?:-\w+)?\.aliyuncs\.com|[\w.-]+\.maas\.aliyuncs\.com"
     r"|[\w.-]+\.(?:openai|(?:services|models|inference)\.ai)\.azure\.(?:com|us)"
     r"|(?:generativelanguage|(?:[\w-]+-)?aiplatform(?:\.\w+\.rep)?)\.googleapis\.com"
     r"|(?:[\w-]+\.)?bedrock(?:-runtime|-agent-runtime|-mantle)?(?:-fips)?\.\w+(?:-[a-z]+)+-\d"
@@ -41,8 +54,9 @@ _HOST = (
 )
 _SDK = (
     r"(?:^| )(?:(?:Async)?(?:(?:Azure|Bedrock)?OpenAI|Anthropic\w*|Groq|Cerebras|Together)/Python"
-    r"|Agents/Python|google-genai-sdk/|ollama-python/|cohere/|dashscope/|mistral-client-python/"
-    r"|langchain-anthropic/|langchain-partner-python-azure-openai)"
+    r"|Agents/Python|google-genai-sdk/|ollama-python/|cohere/|dashscope(?:-sdk-python)?/"
+    r"|mistral-client-python/|langchain-anthropic/|langchain-partner-python-azure-openai"
+    r"|google-genai$)"
 )
 _TOKEN_EXCHANGE = (
     r"/(?:oauth2?|auth_?[tT]okens|client_secrets|realtime/(?:transcription_)?sessions)(?:/|$)|/tokens?$"
@@ -70,6 +84,7 @@ def is_for_provider(host: str, headers: Mapping[str, str]) -> bool:
         or bool(re.search(_SDK, agent))
         # These frameworks put their name on an SDK's requests, but also on their own downloads.
         or (agent.startswith(("pydantic-ai/", "litellm/")) and "x-stainless-lang" in headers)
+        or "openai-beta" in headers  # all that marks the trace uploads of openai-agents
         # boto3 names the service only in its signature.
         or "/bedrock/aws4_request" in headers.get("authorization", "")
     )

@@ -18,6 +18,7 @@ _BASE_PATH = re.compile(
 )
 _ID_FIELD = re.compile(r"id|uri|\w+(?:_id|Id|_uri|Uri|Arn)|encrypted_content")
 _RESOURCE_NAME = re.compile(r"(?!models/|publishers/)\w+/[\w/.-]+|models/.+/operations/.+")
+_SHORTEST_ID = 6
 _VECTORS = re.compile(rb'"embeddings?"\s*:\s*[\[{"]')
 
 
@@ -66,7 +67,8 @@ def issued_ids(reply: Reply) -> list[str]:
     if not _VECTORS.search(reply.body, 0, 1000):
         for frame in frames(reply.body):
             _collect_ids(frame.data, found)
-    return list(dict.fromkeys(found))
+    # A short id, as in the rows of a downloaded file, would be met again by chance.
+    return [id for id in dict.fromkeys(found) if len(id) >= _SHORTEST_ID]
 
 
 def _collect_ids(value: Json, found: list[str]) -> None:

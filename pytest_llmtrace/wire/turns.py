@@ -20,7 +20,7 @@ def is_messages(value: Json) -> bool:
 def content(value: Json, text_type: str | None = "text") -> Json:
     """Plain text parts as strings, and a lone one with no list around it."""
     if not isinstance(value, list):
-        return value
+        return [value] if isinstance(value, dict) else value
     plain = {"type": text_type} if text_type else {}
     parts = [
         part["text"]
@@ -60,6 +60,7 @@ def split(
     turns: list[Turn] = []
     last: Kind = "result"
     for part in parts:
+        kind: Kind
         kind, value = classify(part) if isinstance(part, dict) else ("content", part)
         if kind == "result":
             usual = message["role"] == "user"
@@ -78,6 +79,13 @@ def split(
         if each["role"] != "tool":
             each["content"] = content(each["content"], text_type) or ""
     return [merge(turns[0], without(message, "role", "content")), *turns[1:]]
+
+
+def add_call(call: Object, turns: list[Turn]) -> None:
+    """Add a tool call that was sent as an item of its own to the assistant's turn."""
+    if not turns or turns[-1]["role"] != "assistant" or not isinstance(turns[-1].get("tool_calls", []), list):
+        turns.append({"role": "assistant", "content": ""})
+    turns[-1]["tool_calls"] = [*turns[-1].get("tool_calls", ()), call]
 
 
 def unwrap(part: Object, key: str) -> Object:

@@ -1,6 +1,7 @@
 """Reading JSON whose shape nobody has promised."""
 
 import json
+from itertools import pairwise
 
 from .call import Json
 
@@ -24,6 +25,11 @@ def dig(value: Json, *keys: str) -> Json:
 def objects(value: Json) -> list[Object]:
     """The objects in a list; a lone object counts as a list of one."""
     return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]
+
+
+def is_cumulative(pieces: list[str]) -> bool:
+    """Whether each piece repeats the one before, as when every event holds the whole text so far."""
+    return all(later.startswith(earlier) for earlier, later in pairwise(pieces))
 
 
 def without(fields: Object, *keys: str) -> Object:

@@ -1,0 +1,42 @@
+"""DashScope's native text and multimodal generation."""
+
+from . import openai_chat
+from .call import Ask
+from .draft import Draft
+from .turns import content, lift
+from .values import Object, dig, take
+
+
+def ask(body: Object) -> Ask | None:
+    if not isinstance(body.get("input"), dict):
+        return None
+    given = dict(body.pop("input"))
+    made = openai_chat.ask(given) or Ask("")
+    made.turns += lift(given, "prompt", "user")
+    if not made.turns:
+        return None
+    for turn in made.turns:
+        turn["content"] = content(turn["content"], None)
+    if isinstance(body.get("parameters"), dict) and not made.tools:
+        body["parameters"] = dict(body["parameters"])
+        made.tools = take(body["parameters"], "tools", list) or []
+    made.params = body | ({"input": given} if given else {})
+    return made
+
+
+def read(event: Object, draft: Draft) -> bool:
+    draft.issue(event.get("request_id"))
+    draft.count(
+        event.get("usage"),
+        input="input_tokens",
+        output="output_tokens",
+        cached="prompt_tokens_details.cached_tokens",
+        reasoning="output_tokens_details.reasoning_tokens",
+    )
+    if event.get("code") and not event.get("output"):
+        draft.error = event
+    understood = openai_chat.read_choices(dig(event, "output", "choices") or event.get("output"), draft)
+    draft.done |= draft.stopped
+    # Only the request says whether an event holds the news or the whole text so far.
+    draft.may_be_cumulative = True
+    return understood

@@ -1,0 +1,203 @@
+"""Takes secrets out of a reply, and leaves a body that clients still parse.
+
+A stream spreads a text over many events, so strings are searched in runs: those at one JSON path, joined.
+"""
+
+import base64
+import re
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import accumulate
+
+from .call import Json, Reply
+from .framing import Frame, frames, to_bytes, to_text
+from .values import is_cumulative, parse
+
+Span = tuple[int, int, str]
+Finder = Callable[[str], list[Span]]
+_Path = tuple[str | int, ...]
+
+_ESCAPE = re.compile(r'\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt])')
+_BINARY = re.compile(rb"[\x00-\x08]|\A%PDF")
+_CUT_ENVELOPE = re.compile(rb'"bytes": ?"((?:[\w+/]{4})*)')
+_INDEXES = ("index", "contentBlockIndex", "output_index")
+
+
+@dataclass(slots=True)
+class _Leaf:
+    """A string in an event."""
+
+    text: str
+    path: _Path
+    holder: Json
+    key: str | int
+    frame: Frame
+
+
+def scrub(reply: Reply, spans: Finder) -> Reply:
+    """`reply` with its secrets replaced; the same object if it has none.
+
+    `spans(text)` gives the sorted, disjoint (start, end, replacement) of the secrets in a text.
+    """
+    finders = (partial(_find_escaped, spans), spans)
+    headers = {name: _cleaned(finders, value) for name, value in reply.headers.items()}
+    body = _scrub_body(reply.body, finders)
+    if body == reply.body and headers == reply.headers:
+        return reply
+    if type(length := parse(headers.get("content-length", ""))) is int:
+        headers["content-length"] = str(length + len(body) - len(reply.body))
+    return replace(reply, headers=headers, body=body)
+
+
+def _scrub_body(body: bytes, finders: tuple[Finder, ...]) -> bytes:
+    pieces = frames(body)
+    is_aws = pieces[0].aws_headers is not None
+    if _BINARY.search(body, 0, 1024) and not is_aws and not any(frame.data for frame in pieces):
+        return body
+    leaves, names = _walk(pieces)
+    runs = _runs(leaves)
+    loose = {_loose_text(frame) for frame in pieces if not _is_json(frame)}
+    everything = "\n".join(sorted({*names, *loose, *(leaf.text for leaf in leaves), *map(_whole, runs)}))
+    if not any(find(everything) for find in finders):
+        return body
+
+    clean = cache(partial(_cleaned, finders))
+    for run in runs:
+        for find in finders:
+            _clean_run(run, find)
+    changed = {id(frame) for name, found in names.items() if clean(name) != name for frame in found}
+    for leaf in leaves:
+        if (text := clean(leaf.text)) != leaf.holder[leaf.key]:
+            leaf.holder[leaf.key] = text
+            changed.add(id(leaf.frame))
+    for frame in pieces:
+        if id(frame) in changed:
+            _tidy(frame.data, clean)
+            frame.raw = frame.rewritten()
+        elif not _is_json(frame) and (text := clean(_loose_text(frame))) != _loose_text(frame):
+            is_stump = is_aws and frame.aws_headers is None  # no client reads that, so it can go
+            frame.raw = b"" if is_stump else frame.with_payload(to_bytes(text))
+    return b"".join(frame.raw for frame in pieces)
+
+
+def _is_json(frame: Frame) -> bool:
+    return isinstance(frame.data, dict | list)
+
+
+def _loose_text(frame: Frame) -> str:
+    """What a frame says that is not JSON: a comment, plain text, or the stump of an event."""
+    if frame.aws_headers is not None:
+        return str(frame.data)
+    stump = _CUT_ENVELOPE.search(frame.raw) if frame.raw.startswith(b"\0") else None
+    return to_text(base64.b64decode(stump[1].replace(b"_", b"/")) if stump else frame.raw)
+
+
+def _walk(pieces: list[Frame]) -> tuple[list[_Leaf], dict[str, list[Frame]]]:
+    """All strings in order, and the frames in which each field name occurs."""
+    leaves: list[_Leaf] = []
+    names: defaultdict[str, list[Frame]] = defaultdict(list)
+    for frame in filter(_is_json, pieces):
+        stack: list[tuple[Json, str | int, _Path]] = [([frame.data], 0, ())]
+        while stack:
+            holder, key, path = stack.pop()
+            value = holder[key]
+            if isinstance(value, str):
+                leaves.append(_Leaf(value, path, holder, key, frame))
+            elif isinstance(value, dict):
+                path += tuple(f"#{value[name]}" for name in _INDEXES if type(value.get(name)) is int)
+                for name in reversed(value):
+                    names[name].append(frame)
+                    stack.append((value, name, (*path, name)))
+            elif isinstance(value, list) and not set(map(type, value)) <= {int, float}:
+                stack += ((value, at, (*path, at)) for at in reversed(range(len(value))))
+    return leaves, names
+
+
+def _runs(leaves: list[_Leaf]) -> list[list[_Leaf]]:
+    """The ways in which strings may add up to one text, from the narrowest to the widest."""
+    ways: list[defaultdict[Hashable, list[_Leaf]]] = [defaultdict(list) for _ in range(3)]
+    keys = cache(_run_keys)
+    for leaf in leaves:
+        if leaf.text:
+            for way, key in zip(ways, keys(leaf.path), strict=True):
+                way[key].append(leaf)
+    distinct = {tuple(map(id, run)): run for way in ways for run in way.values() if len(run) > 1}
+    return list(distinct.values())
+
+
+def _run_keys(path: _Path) -> tuple[Hashable, ...]:
+    indexed = tuple(step for step in path if isinstance(step, str))
+    fields = tuple(step for step in indexed if not step.startswith("#"))
+    last = fields[-1] if fields else ""
+    # One choice or block; all of them; and any path, since a text may start in an event of another kind.
+    return indexed, fields, "text" if last == "content" else last
+
+
+def _whole(run: list[_Leaf]) -> str:
+    texts = [leaf.text for leaf in run]
+    return texts[-1] if is_cumulative(texts) else "".join(texts)
+
+
+def _clean_run(run: list[_Leaf], find: Finder) -> None:
+    """Each replacement goes to the string in which its secret starts; the others lose their share."""
+    found = find(_whole(run))
+    texts = [leaf.text for leaf in run]
+    offsets = [0] * len(run) if is_cumulative(texts) else accumulate(map(len, texts), initial=0)
+    for leaf, offset in zip(run, offsets, strict=False):
+        first = bisect_right(found, offset, key=lambda span: span[1])
+        last = bisect_left(found, offset + len(leaf.text), key=lambda span: span[0])
+        shares = [
+            (max(start - offset, 0), end - offset, new if start >= offset else "")
+            for start, end, new in found[first:last]
+        ]
+        leaf.text = _replaced(leaf.text, shares)
+
+
+def _find_escaped(spans: Finder, text: str) -> list[Span]:
+    """The secrets that show once JSON's escapes are read, as in the arguments of a tool call."""
+    places, lost = [], [0]
+    for escape in _ESCAPE.finditer(text):
+        places.append(escape.start() - lost[-1])
+        lost.append(lost[-1] + len(escape[0]) - 1)
+    found = spans(_ESCAPE.sub(lambda escape: parse(f'"{escape[0]}"'), text)) if places else []
+    return [
+        (start + lost[bisect_left(places, start)], end + lost[bisect_left(places, end)], new)
+        for start, end, new in found
+    ]
+
+
+def _cleaned(finders: tuple[Finder, ...], text: str) -> str:
+    for find in finders:
+        text = _replaced(text, find(text))
+    return text
+
+
+def _replaced(text: str, found: list[Span]) -> str:
+    pieces: list[str] = []
+    done = 0
+    for start, end, new in found:
+        pieces += (text[done:start], new)
+        done = end
+    return "".join(pieces) + text[done:]
+
+
+def _tidy(data: Json, clean: Callable[[str], str]) -> None:
+    """Cleans field names, and empties the log probabilities' other spellings of each token."""
+    stack = [data]
+    while stack:
+        value = stack.pop()
+        if isinstance(value, dict):
+            fields = {clean(name): item for name, item in value.items()}
+            for name in ("top_logprobs", "topCandidates"):
+                if isinstance(fields.get(name), list):
+                    fields[name] = []
+            if isinstance(fields.get("token"), str) and isinstance(fields.get("bytes"), list):
+                fields["bytes"] = list(fields["token"].encode(errors="replace"))
+            value.clear()
+            value.update(fields)
+            stack += value.values()
+        elif isinstance(value, list):
+            stack += value
