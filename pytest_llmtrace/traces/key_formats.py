@@ -31,8 +31,9 @@ _LONG_RUN = b"\1" * 19
 
 _TEMPLATE = r"\{[^\s@;&]{0,60}\}|\$\{|\$\(|<|%s\b|%\(|(?:\$(?-i:[A-Z_]+)|\*+|\.\.\.)(?![^\s@;&\"'])"
 _LOGIN = rf"""[^\s/:\[\]"<>\\]{{0,128}}:(?!{_TEMPLATE}|[0-9]{{1,5}}[/?#,;')])"""
-_AT_SIGNS = r"(?:@[\w!#$%^&*+=-]{0,64}(?=@)){0,4}"  # people do not escape them in passwords
-_DSN_FIELD = r"(?:[?&]|=[^=;\n]{0,128}; ?|\b(?:host|user|dbname|port|sslmode)=[^\s,]{1,128} )"
+_AT_SIGNS = r"(?:@[\w!#$%^&*+=:.~-]{0,64}(?=@)){0,4}"  # people do not escape them in passwords
+_DSN_KEY = r"\b(?:host|server|source|port|user|username|uid|id|database|dbname|catalog|sslmode)="
+_DSN_FIELD = rf"(?:[?&]|(?<=\S);|{_DSN_KEY}(?:[^=;\n]{{1,128}}; |[^\s,]{{1,128}} ))"
 _DSN_VALUE = r"""'[^'\n]{1,256}'|[^\s;&"'\\]{1,256}"""
 
 # Secrets known by what surrounds them, in group 1. Each is looked for only if one of its hints occurs.
@@ -62,6 +63,7 @@ _IN_CONTEXT = (
         r"|(?:(?:\s|\\[nr]){1,20}[A-Za-z0-9+/=]{16,}){1,200}))",  # or cut short
     ),
 )
+_HINTS = [(hint, pattern) for hints, pattern in _IN_CONTEXT for hint in hints]
 
 
 def well_known_secrets(text: str) -> Iterator[tuple[int, int]]:
@@ -75,9 +77,9 @@ def well_known_secrets(text: str) -> Iterator[tuple[int, int]]:
     if end and PLACEHOLDER_PREFIX in text:
         yield from (match.span() for match in PLACEHOLDER.finditer(text))
     lowered = narrow.lower()
-    for hints, pattern in _IN_CONTEXT:
-        if any(hint in lowered for hint in hints):
-            yield from (match.span(1) for match in _compiled(pattern).finditer(text))
+    # A search for one byte is faster still, and often settles it.
+    for pattern in {pattern for hint, pattern in _HINTS if hint[-1] in lowered and hint in lowered}:
+        yield from (match.span(1) for match in _compiled(pattern).finditer(text))
 
 
 @cache

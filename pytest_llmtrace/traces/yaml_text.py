@@ -45,16 +45,22 @@ _PLAIN_TYPES = {
 def dump(data: dict[str, Any]) -> bytes:
     """`data` as YAML that no formatter or whitespace hook can change the meaning of."""
     text = "".join(_entries(data, "")) or "{}\n"
-    if text.endswith("\n\n"):
-        text += "...\n"  # or an end-of-file hook would trim the last text's blank lines
+    if _ends_in_line_feed(data):
+        text += "...\n"  # or a tool that tidies the file's end would change the last text
     encoded = text.encode()
     if len(encoded) > MAX_BYTES:
         raise LlmtraceError(_TOO_BIG)
     return encoded
 
 
+def _ends_in_line_feed(value: Any) -> bool:
+    while value and isinstance(value, dict | list | tuple):
+        value = next(reversed(value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and value.endswith("\n")
+
+
 def _entries(data: Any, indent: str) -> Iterator[str]:
-    if len(indent) >= 2 * (MAX_DEPTH - 1):
+    if len(indent) >= 2 * (MAX_DEPTH - 1):  # a flow value in it is one level more
         raise LlmtraceError(_TOO_DEEP)
     inner = indent + "  "
     if isinstance(data, dict):
@@ -127,11 +133,18 @@ def _lines(text: str, indent: str) -> str:
     start = body.lstrip("\n")[:1]
     # A block could hold trailing blanks, but editors and commit hooks would strip them.
     if not start or " \n" in text or "\t\n" in text or text[-1] in " \t" or _UNPRINTABLE.search(text):
-        lines = ("\n" + _escaped(body)).replace("\n ", "\n\\ ")[1:].replace("\n", f"\\n\\\n{indent}")
+        lines = f"\\n\\\n{indent}".join(map(_keep_indent, _escaped(body).split("\n")))
         return f'"\\\n{indent}{lines}' + ('\\n"' if text[-1] == "\n" else '"')
     width = "2" if start in " \t" else ""
     chomping = "-" if text[-1] != "\n" else "+" if body[-1] == "\n" else ""
     return f"|{width}{chomping}\n" + "\n".join([line and indent + line for line in body.split("\n")])
+
+
+def _keep_indent(line: str) -> str:
+    """Blanks that start a quoted line are dropped, by prettier even the ideographic ones."""
+    if not line[:1].isspace():
+        return line
+    return "\\" + line if line[0] == " " else f"\\u{ord(line[0]):04X}{line[1:]}"
 
 
 def _escaped(text: str) -> str:
@@ -154,13 +167,15 @@ def load(data: bytes) -> Any:
         try:
             return _load(data, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         except yaml.scanner.ScannerError as error:
-            if "Unicode character escape" not in str(error.problem):
+            # libyaml refuses lone surrogates, and a block that starts with a tab.
+            if not re.search("Unicode character escape|found a tab", str(error.problem)):
                 raise
-            return _load(data, yaml.SafeLoader)  # libyaml refuses lone surrogates
+            return _load(data, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = re.sub(r""" ?(?<!expected )(?<!or )(['"])(?!\W\1).*""", "", str(error.problem))
-        raise LlmtraceError(f"line {line}: not valid YAML: {cause}") from None
+        cause = _TOO_DEEP if "nesting depth" in cause else f"not valid YAML: {cause}"  # libyaml's own limit
+        raise LlmtraceError(f"line {line}: {cause}") from None
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1
         raise LlmtraceError(f"line {line}: not valid UTF-8 text: {error.reason}") from None
