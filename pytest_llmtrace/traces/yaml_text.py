@@ -25,6 +25,7 @@ _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udff
 _WORD = re.compile(r"[A-Za-z][\w./-]*", re.ASCII)
 _KEYWORDS = frozenset(("y", "n", "yes", "no", "on", "off", "true", "false", "null"))
 _FLOATS = {"inf": ".inf", "-inf": "-.inf", "nan": ".nan"}
+_QUOTED = re.compile(r"""( '(?:\W|\\t|<[a-z ]+>)')| ?['"].*""")  # group 1 is syntax; the rest may be content
 _CONFLICT = re.compile(rb"\n(?:<{7}|={7}|>{7})(?:[ \r\n]|\Z)")
 
 # A plain scalar is text unless YAML 1.1 and 1.2 agree on it, since a formatter of either version
@@ -173,7 +174,7 @@ def load(data: bytes) -> Any:
             return _load(data, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        cause = re.sub(r""" ?(?<!expected )(?<!or )(['"])(?!\W\1).*""", "", str(error.problem))
+        cause = _QUOTED.sub(r"\1", str(error.problem))
         cause = _TOO_DEEP if "nesting depth" in cause else f"not valid YAML: {cause}"  # libyaml's own limit
         raise LlmtraceError(f"line {line}: {cause}") from None
     except yaml.reader.ReaderError as error:

@@ -151,7 +151,7 @@ def bomb(template):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a: 1\nb: [hunter2\n", "line 3: not valid YAML"),
+        ("a: 1\nb: [hunter2\n", "line 3: not valid YAML: .*expected ',' or ']'"),
         ("a: 1\nb: hunter2: x\n", "line 2: not valid YAML: mapping values are not allowed"),
         ("a: *hunter2", "line 1: not valid YAML: found undefined alias"),
         ('a: "\\ud800"\nb: *hunter2', "line 2: not valid YAML: found undefined alias"),
