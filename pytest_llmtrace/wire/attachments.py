@@ -8,7 +8,7 @@ from .call import Json
 
 _DATA_URL = re.compile(r"data:([^,\s]{0,200});base64,")
 _SIGNATURES = {
-    "iVBORw0KGgo": "image/png",
+    "iVBORw0KGg": "image/png",
     "/9j/": "image/jpeg",
     "R0lGOD": "image/gif",
     "JVBERi0": "application/pdf",

@@ -55,11 +55,16 @@ def decode_request(request: Request) -> Ask | None:
         body = shrink(parse(request.body))
     except RecursionError:
         body = None
-    body = without(body, *LEFT_OUT) if isinstance(body, dict) else without(side.fields(request), *LEFT_OUT)
-    likely = for_provider or isinstance(body.get("model"), str) or bool(_UNMISTAKABLE.search(path))
+    unmistakable = bool(_UNMISTAKABLE.search(path))
+    if not isinstance(body, dict):
+        body, for_provider = side.fields(request), for_provider or unmistakable
+    body = without(body, *LEFT_OUT)
+    likely = for_provider or unmistakable or isinstance(body.get("model"), str)
     ask = _model_call(path, body, likely) if request.method == "POST" else None
     ask = ask or _side_call(request.method, path, body, likely, for_provider)
     if ask:
+        if request.headers.get("x-dashscope-sse") == "enable":  # nothing else shows that it streams
+            ask.params.setdefault("stream", True)
         values = sorted(side.pairs(query), key=lambda pair: pair[0])
         ask.params = merge(ask.params, *({f"?{k}": v} for k, v in values if not _CREDENTIAL.fullmatch(k)))
     return ask
@@ -130,7 +135,8 @@ def _read(api: str, reply: Reply) -> Answer:
             understood |= read({event.name: event.data} if named else event.data, draft)
         elif event.raw.strip() == b"[DONE]":
             draft.done = True
-    if not (understood or draft.error or (reply.ending and not events)):
+    ended_at_once = reply.ending and not any(isinstance(event.data, dict) for event in events)
+    if not (understood or draft.error or ended_at_once):
         return _undecoded(reply)
     answer = draft.finish()
     answer.complete = draft.done or (draft.stopped and not reply.ending)

@@ -49,10 +49,14 @@ class Frame:
 
 
 def frames(body: bytes) -> list[Frame]:
-    if _has_aws_prelude(body, 0):
+    if is_aws(body):
         return list(_aws_frames(body))
     text = to_text(body)
     return list(_json_frames(text) if _STARTS_AS_JSON.match(text) else _sse_frames(text))
+
+
+def is_aws(body: bytes) -> bool:
+    return _has_aws_prelude(body, 0)
 
 
 def to_text(data: bytes) -> str:

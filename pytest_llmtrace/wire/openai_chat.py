@@ -99,7 +99,7 @@ def _read_part(part: Object, choice: Choice, draft: Draft) -> None:
         for inner in objects(part.get("summary")):
             choice.think(inner.get("text"))
     elif "text" in part or "refusal" in part:
-        choice.say(part.get("text") or part.get("refusal"))
+        choice.say(part.get("refusal") or part.get("text"))
     elif part.get("type") not in ("reference", "thinking", "text"):
         draft.attach(part)
 

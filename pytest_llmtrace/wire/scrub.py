@@ -7,13 +7,13 @@ import base64
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from .call import Json, Reply
-from .framing import Frame, frames, to_bytes, to_text
+from .framing import Frame, frames, is_aws, to_bytes, to_text
 from .values import is_cumulative, parse
 
 Span = tuple[int, int, str]
@@ -22,7 +22,9 @@ _Path = tuple[str | int, ...]
 
 _ESCAPE = re.compile(r'\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt])')
 _BINARY = re.compile(rb"[\x00-\x08]|\A%PDF")
-_CUT_ENVELOPE = re.compile(rb'"bytes": ?"((?:[\w+/]{4})*)')
+_CUT_ENVELOPE = re.compile(rb'"bytes": ?"((?:[A-Za-z0-9+/]{4})*)')
+_BASE64_FIELDS = ("embedding", "b64_json")  # large, and could match a key's pattern by chance
+_OPENERS = ("content_block", "start")
 _INDEXES = ("index", "contentBlockIndex", "output_index")
 
 
@@ -53,32 +55,34 @@ def scrub(reply: Reply, spans: Finder) -> Reply:
 
 
 def _scrub_body(body: bytes, finders: tuple[Finder, ...]) -> bytes:
-    pieces = frames(body)
-    is_aws = pieces[0].aws_headers is not None
-    if _BINARY.search(body, 0, 1024) and not is_aws and not any(frame.data for frame in pieces):
+    if _BINARY.search(body, 0, 1024) and not is_aws(body):
         return body
+    pieces = frames(body)
     leaves, names = _walk(pieces)
-    runs = _runs(leaves)
+    narrow, wide = _runs(leaves)
     loose = {_loose_text(frame) for frame in pieces if not _is_json(frame)}
-    everything = "\n".join(sorted({*names, *loose, *(leaf.text for leaf in leaves), *map(_whole, runs)}))
+    texts = {*names, *loose, *(leaf.text for leaf in leaves), *map(_whole, chain(narrow, wide))}
+    everything = "\n".join(sorted(texts))
     if not any(find(everything) for find in finders):
         return body
 
-    clean = cache(partial(_cleaned, finders))
-    for run in runs:
+    # Narrow runs go first, so that a pattern does not read on into an unrelated string.
+    finders = tuple(map(cache, finders))
+    for run in chain(narrow, ([leaf] for leaf in leaves), wide):
         for find in finders:
             _clean_run(run, find)
+    clean = partial(_cleaned, finders)
     changed = {id(frame) for name, found in names.items() if clean(name) != name for frame in found}
     for leaf in leaves:
-        if (text := clean(leaf.text)) != leaf.holder[leaf.key]:
-            leaf.holder[leaf.key] = text
+        if leaf.text != leaf.holder[leaf.key]:
+            leaf.holder[leaf.key] = leaf.text
             changed.add(id(leaf.frame))
     for frame in pieces:
         if id(frame) in changed:
             _tidy(frame.data, clean)
             frame.raw = frame.rewritten()
         elif not _is_json(frame) and (text := clean(_loose_text(frame))) != _loose_text(frame):
-            is_stump = is_aws and frame.aws_headers is None  # no client reads that, so it can go
+            is_stump = is_aws(body) and frame.aws_headers is None  # no client reads that, so it can go
             frame.raw = b"" if is_stump else frame.with_payload(to_bytes(text))
     return b"".join(frame.raw for frame in pieces)
 
@@ -92,7 +96,7 @@ def _loose_text(frame: Frame) -> str:
     if frame.aws_headers is not None:
         return str(frame.data)
     stump = _CUT_ENVELOPE.search(frame.raw) if frame.raw.startswith(b"\0") else None
-    return to_text(base64.b64decode(stump[1].replace(b"_", b"/")) if stump else frame.raw)
+    return to_text(base64.b64decode(stump[1]) if stump else frame.raw)
 
 
 def _walk(pieces: list[Frame]) -> tuple[list[_Leaf], dict[str, list[Frame]]]:
@@ -105,7 +109,8 @@ def _walk(pieces: list[Frame]) -> tuple[list[_Leaf], dict[str, list[Frame]]]:
             holder, key, path = stack.pop()
             value = holder[key]
             if isinstance(value, str):
-                leaves.append(_Leaf(value, path, holder, key, frame))
+                if key not in _BASE64_FIELDS:
+                    leaves.append(_Leaf(value, path, holder, key, frame))
             elif isinstance(value, dict):
                 path += tuple(f"#{value[name]}" for name in _INDEXES if type(value.get(name)) is int)
                 for name in reversed(value):
@@ -116,24 +121,22 @@ def _walk(pieces: list[Frame]) -> tuple[list[_Leaf], dict[str, list[Frame]]]:
     return leaves, names
 
 
-def _runs(leaves: list[_Leaf]) -> list[list[_Leaf]]:
-    """The ways in which strings may add up to one text, from the narrowest to the widest."""
-    ways: list[defaultdict[Hashable, list[_Leaf]]] = [defaultdict(list) for _ in range(3)]
+def _runs(leaves: list[_Leaf]) -> list[list[list[_Leaf]]]:
+    """The strings that may add up to one text: within one choice or block, and across all of them."""
+    ways: list[defaultdict[_Path, list[_Leaf]]] = [defaultdict(list), defaultdict(list)]
     keys = cache(_run_keys)
     for leaf in leaves:
         if leaf.text:
             for way, key in zip(ways, keys(leaf.path), strict=True):
                 way[key].append(leaf)
-    distinct = {tuple(map(id, run)): run for way in ways for run in way.values() if len(run) > 1}
-    return list(distinct.values())
+    return [[run for run in way.values() if len(run) > 1] for way in ways]
 
 
-def _run_keys(path: _Path) -> tuple[Hashable, ...]:
-    indexed = tuple(step for step in path if isinstance(step, str))
-    fields = tuple(step for step in indexed if not step.startswith("#"))
-    last = fields[-1] if fields else ""
-    # One choice or block; all of them; and any path, since a text may start in an event of another kind.
-    return indexed, fields, "text" if last == "content" else last
+def _run_keys(path: _Path) -> tuple[_Path, _Path]:
+    # A text may start in the event that opens its block, and may be sent bare or as a part.
+    steps = ["delta" if step in _OPENERS else step for step in path if isinstance(step, str)]
+    indexed = tuple(step for step in steps if step != "text")
+    return indexed, tuple(step for step in indexed if not step.startswith("#"))
 
 
 def _whole(run: list[_Leaf]) -> str:
@@ -191,7 +194,7 @@ def _tidy(data: Json, clean: Callable[[str], str]) -> None:
         value = stack.pop()
         if isinstance(value, dict):
             fields = {clean(name): item for name, item in value.items()}
-            for name in ("top_logprobs", "topCandidates"):
+            for name in ("top_logprobs", "topCandidates", "token_ids"):
                 if isinstance(fields.get(name), list):
                     fields[name] = []
             if isinstance(fields.get("token"), str) and isinstance(fields.get("bytes"), list):

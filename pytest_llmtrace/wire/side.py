@@ -81,7 +81,11 @@ def _collect_ids(value: Json, found: list[str]) -> None:
                 _collect_ids(item, found)
             elif key == "name" and _RESOURCE_NAME.fullmatch(item):
                 found += [item, item.rpartition("/")[2]]
-            elif item and _ID_FIELD.fullmatch(key) and not key.startswith(("model", "custom")):
+            elif (
+                item
+                and _ID_FIELD.fullmatch(key)
+                and not key.startswith(("model", "custom", "first_", "last_"))
+            ):
                 found.append(item)
 
 

@@ -1,0 +1,171 @@
+import base64
+import copy
+import dataclasses
+import hashlib
+import json
+import random
+
+import pytest
+
+from pytest_llmtrace.wire.call import texts
+from pytest_llmtrace.wire.decode import LEFT_OUT
+from wire.samples import CONVERSATIONS, ask
+
+each_conversation = pytest.mark.parametrize(("api", "path", "body"), CONVERSATIONS)
+HI = {"model": "m", "messages": [{"role": "user", "content": "hi"}]}
+PNG = b"\x89PNG\r\n\x1a\n" + b"\xfb\xff" * 40
+PNG_BASE64 = base64.b64encode(PNG).decode()
+
+
+def canonical(made):
+    return made and json.dumps(dataclasses.asdict(made), sort_keys=True)
+
+
+def places(value):
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        yield value, key
+        if isinstance(item, dict | list):
+            yield from places(item)
+
+
+@each_conversation
+def test_every_api_gives_the_same_conversation(api, path, body):
+    made = ask(path, body)
+    assert (made.api, made.model, made.tools) == (api, "m", [{"name": "find", "strict": True}])
+    assert [(turn["role"], "".join(texts(turn))) for turn in made.turns] == [
+        ("system", "be brief"),
+        ("user", "weather?"),
+        ("assistant", ""),
+        ("tool", "sunny"),
+    ]
+    [call] = made.turns[2]["tool_calls"]
+    assert (call["name"], call["arguments"]) == ("find", {"at": 1})
+    assert call.get("id") == made.turns[3].get("tool_call_id")
+
+
+@each_conversation
+def test_changing_any_one_value_changes_the_ask(api, path, body):
+    rng, body = random.Random(1), copy.deepcopy(body)
+    before = canonical(ask(path, body))
+    words = ["user", "assistant", "model", "tool", "function", "system", "text", "output_text", "message"]
+    for holder, key in list(places(body)):
+        old = holder[key]
+        for new in [f"{old}x", None, *rng.sample(["", 0, 1.0, True, [], {}], 2), *rng.sample(words, 4)]:
+            holder[key] = new
+            assert json.dumps(new) == json.dumps(old) or canonical(ask(path, body)) != before, (key, old, new)
+        holder[key] = old
+
+
+@each_conversation
+def test_an_unknown_field_is_kept_wherever_it_is(api, path, body):
+    body = copy.deepcopy(body)
+    for fields in [body, *(holder[key] for holder, key in places(body) if isinstance(holder[key], dict))]:
+        fields["novel"] = "kept-value"
+        assert "kept-value" in canonical(ask(path, body)), fields
+        del fields["novel"]
+
+
+def test_the_common_case_is_minimal():
+    made = ask(
+        "/v1/messages",
+        {"model": "m", "messages": [{"role": "user", "content": [{"type": "text", "text": "hi"}]}]},
+    )
+    assert (made.params, made.turns) == ({}, HI["messages"])
+
+
+def test_the_base_url_credentials_and_bookkeeping_fields_do_not_count():
+    noisy = ask("//gateway/v2/chat/completions?key=abc&X-Amz-Signature=1", HI | dict.fromkeys(LEFT_OUT, "x"))
+    assert noisy == ask("/v1/chat/completions", HI)
+
+
+def test_the_model_deployment_streaming_and_query_in_a_url_count():
+    paths = [
+        "/models/a:generateContent",
+        "/models/b:generateContent",
+        "/models/a:streamGenerateContent",
+        "/models/a:streamGenerateContent?alt=sse",
+        "/deployments/a/chat/completions?api-version=1",
+        "/deployments/b/chat/completions?api-version=1",
+        "/deployments/a/chat/completions?api-version=2",
+    ]
+    assert len({canonical(ask(path, HI | {"contents": []})) for path in paths}) == len(paths)
+
+
+def test_an_arn_is_a_model():
+    assert ask("/model/arn%3Aaws%3Aprofile%2Fp1/converse", {"messages": []}).model == "arn:aws:profile/p1"
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/v1/completions", {"prompt": ["hi"]}),
+        ("/v1/responses", {"model": "m", "input": "hi"}),
+        ("/api/generate", {"model": "m", "prompt": "hi", "system": ""}),
+        ("/model/amazon.titan-text/invoke", {"inputText": "hi"}),
+        ("/model/meta.llama/invoke", {"prompt": "hi"}),
+        ("/model/cohere.command-r/invoke", {"message": "hi"}),
+        ("/v1beta/interactions", {"model": "m", "input": {"type": "text", "text": "hi"}}),
+        ("/services/aigc/text-generation/generation", {"model": "m", "input": {"prompt": "hi"}}),
+        (
+            "/services/aigc/multimodal-generation/generation",
+            {"model": "m", "input": {"messages": [{"role": "user", "content": [{"text": "hi"}]}]}},
+        ),
+    ],
+)
+def test_a_bare_prompt_is_a_user_turn(path, body):
+    assert ask(path, body).turns == HI["messages"]
+
+
+def test_the_order_of_text_calls_and_results_is_kept():
+    text, call = {"type": "text", "text": "t"}, {"type": "tool_use", "id": "c", "name": "f", "input": {}}
+    result = {"type": "tool_result", "tool_use_id": "c"}
+    orders = [[text, call], [call, text], [text, result], [result, text]]
+    asks = {
+        canonical(ask("/v1/messages", HI | {"messages": [{"role": "user", "content": o}]})) for o in orders
+    }
+    assert len(asks) == len(orders)
+
+
+def test_a_moving_cache_mark_leaves_earlier_turns_alone():
+    marked = {"role": "user", "content": [{"type": "text", "text": "hi", "cache_control": {"ttl": "1h"}}]}
+    first = ask("/v1/messages", HI | {"messages": [marked]})
+    second = ask("/v1/messages", HI | {"messages": [*HI["messages"], marked]})
+    assert first.turns == second.turns[:1]
+    assert second.params == {"cache_marks": {"messages[1].content[0].cache_control": {"ttl": "1h"}}}
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"content": [{"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PNG_BASE64}"}}]},
+        {"content": [{"source": {"type": "base64", "media_type": "image/png", "data": PNG_BASE64}}]},
+        {
+            "content": [
+                {"inlineData": {"mimeType": "image/png", "data": base64.urlsafe_b64encode(PNG).decode()}}
+            ]
+        },
+        {"content": [{"image": {"format": "png", "source": {"bytes": PNG_BASE64}}}]},
+        {"images": [PNG_BASE64]},
+    ],
+)
+def test_an_attachment_stands_as_type_size_and_digest(message):
+    made = canonical(ask("/v1/chat/completions", {"messages": [message]}))
+    assert f'"<image/png, 88 bytes, sha256:{hashlib.sha256(PNG).hexdigest()}>"' in made
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        {"type": "note", "text": f"data:image/png;base64,{PNG_BASE64}"},
+        {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": "Word"}},
+        {"type": "redacted_thinking", "data": "QUJD" * 100},
+        {"type": "result", "images": ["cats"], "format": "json", "data": "dogs"},
+    ],
+)
+def test_text_is_not_mistaken_for_an_attachment(part):
+    assert ask("/v1/messages", HI | {"messages": [{"content": [part]}]}).turns[0]["content"] == [part]
+
+
+def test_dashscope_streaming_counts_though_only_a_header_shows_it():
+    path, body = "/services/aigc/text-generation/generation", {"model": "m", "input": {"prompt": "hi"}}
+    assert ask(path, body, {"x-dashscope-sse": "enable"}).params == {"stream": True}
