@@ -10,7 +10,15 @@ from pathlib import Path
 
 from pytest_llmtrace.drift.change import Change
 from pytest_llmtrace.drift.sql import normal_sql, require_sqlglot
-from pytest_llmtrace.drift.structure import ABSENT, MAX_DEPTH, capped, diff_values, member, replaced
+from pytest_llmtrace.drift.structure import (
+    ABSENT,
+    MAX_DEPTH,
+    canonical,
+    capped,
+    diff_values,
+    member,
+    replaced,
+)
 from pytest_llmtrace.errors import LlmtraceError
 from pytest_llmtrace.wire.call import Answer, Json, ToolCall
 
@@ -29,7 +37,7 @@ class _MaskedNumber(str):
 def diff_answers(rule: str, old: Answer, new: Answer) -> list[Change]:
     if old.error or new.error:
         return [] if status(old) == status(new) else [_error_change(old.error, new.error)]
-    if rule == "ignore":
+    if rule == "ignore" or _said(old) == _said(new):
         return []
     if not (old.complete and new.complete):
         old, new = _as_far_as_both_got(rule, old, new)
@@ -90,6 +98,11 @@ def load_rule(rule: str, root: Path) -> Callable[..., object] | None:
     return function
 
 
+def _said(answer: Answer) -> tuple[str, str]:
+    calls = [[call.name, call.arguments] for call in answer.tool_calls]
+    return answer.output, canonical([calls, answer.other_outputs])
+
+
 def _error_change(old: str, new: str) -> Change:
     note = (
         "the call fails differently"
@@ -142,7 +155,7 @@ def _parse(text: str) -> Json:
         return json.dumps({"\0": match[1]}) if match[1] else match[0]
 
     def unwrap(members: dict[str, Json]) -> Json:
-        return _MaskedNumber(members["\0"]) if list(members) == ["\0"] else members
+        return _MaskedNumber(f"number {members[chr(0)]}") if list(members) == ["\0"] else members
 
     try:
         if "<" in text and text.lstrip().startswith(("{", "[")):

@@ -7,8 +7,8 @@ END = r"(?![A-Za-z0-9_]|[-.][A-Za-z0-9_])"
 """Holds after a whole component: after `/app` in `/app/x` and `/app.`, but not in `/app.bak`."""
 
 # A start follows an escaped line end, or anything but a word, a relative path, a tag or a URL's `://`.
-_SLASH = r"/(?=[\w.\\])(?:(?<![A-Za-z0-9_.~<*/-]/)|(?<=\\[nrt]/)|(?<=///)|(?<=\b[A-Za-z]:/))"
-_BACKSLASH = r"\\(?<![A-Za-z0-9_.\\-]\\)"
+_SLASH = r"/(?=[\w.\\])(?:(?<![A-Za-z0-9_.~<\\/-]/)|(?<=\\[nrt]/)|(?<=///)|(?<=\b[A-Za-z]:/))"
+_BACKSLASH = r"\\(?<![A-Za-z0-9_.\\/-]\\)"
 _compiled = cache(re.compile)
 
 

@@ -1,7 +1,7 @@
 """Finds what is spelled like a date or a time, whichever day or hour it names."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from typing import Any
 
@@ -26,7 +26,8 @@ _NTH = rf"{_D}(?:st|nd|rd|th)?"
 _MONTH = rf"(?P<month>(?i:Sept|{_names(MONTHS)}))"
 _WEEKDAY = rf"(?P<weekday>{_names(WEEKDAYS)}|(?:星期|周|礼拜)[一二三四五六日天])"
 _OFFSET = r"[+-](?:0\d|1[0-4])(?::?(?:00|30|45))?(?!:?\d)"
-_ZONE = rf"(?P<zone>Z\b| ?(?:UTC|GMT)?{_OFFSET}(?: [A-Z]{{2,3}}T\b| UTC\b)?| (?:{'|'.join(ZONE_HOURS)})\b)"
+_ZONE_NAME = "(?:" + "|".join(ZONE_HOURS) + r")\b"
+_ZONE = rf"(?P<zone>Z\b| ?(?:{_ZONE_NAME})?{_OFFSET}(?: {_ZONE_NAME})?| {_ZONE_NAME})"
 _HMS = r"(?P<hour>2[0-3]|[01]?\d):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:\.\d{1,9}|,\d{3}(?=[] ]))?)?"
 _START = r"(?<!\d)(?<!\d\.)"
 _WORD_START = r"(?:(?<![A-Za-z])|(?<=\\[nt]))"
@@ -48,26 +49,32 @@ _PATTERNS = {
     rf"{_ZONE}?",
     "weekday before": rf"{_WORD_START}{_WEEKDAY}(?:\.?,? (?:the |\()?|，)?\Z",
     "weekday after": rf"(?:(?P<open> ?[(（])|, |[ ，])?{_WEEKDAY}(?![A-Za-z])(?(open)[)）]?)",
-    "epoch": rf"{_START}(?P<epoch>(?:1[2-9]|2[01])\d{{8}})(?P<finer>(?:\d{{3}}){{0,3}})(?:\.\d+)?(?!\d)",
+    "epoch": rf"{_START}(?P<epoch>(?:1[2-9]|20)\d{{8}})(?P<finer>(?:\d{{3}}){{0,3}})(?:\.\d+)?(?!\d)",
 }
 
-# `re` is fast only when a pattern starts with a fixed character. So the patterns above run only near an
-# anchor, and anchors are sought in a copy of the text in which each class of characters is one character.
+# `re` is fast only when a pattern starts with a fixed character, so those above run only near an anchor.
+# Each row: the anchor, how far before it a spelling may start, and the spellings. Anchors given as bytes are
+# sought in a copy of the text where 0 is any digit, - is any of -/. and M is the initial of any month.
 _CLASSES = bytes.maketrans(b"123456789/.JFASOND", b"000000000--MMMMMMM")
-_MONTH_ENDS = b"|".join(
-    name.encode().translate(_CLASSES)[1:3] for name in f"{MONTHS} {MONTHS.upper()}".split()
-)
-_ANCHORS = (  # the anchor, how far before it a spelling may start, and the spellings
-    (rb"-(?<=0-)(?:(?<=0000-)00?-0|00?-00)", 4, ("numbers",)),
+_Anchor = tuple[str | bytes, int, tuple[str, ...]]
+_ANCHORS: tuple[_Anchor, ...] = (
+    (rb"-(?<=0-)(?:00?-(?:00|(?<=0000-0-)0|(?<=0000-00-)0))", 4, ("numbers",)),
     (rb":(?<=0:)00(?::00)?", 5, ("clock",)),
     (
-        rb"M(?=[a-zA-Z]{2})(?:%b)(?:(?<=0[- ]...)|(?<=[-f] ...)|(?<=0.. ...)|[a-zA-Z]*-?  ?0)" % _MONTH_ENDS,
+        rb"M(?:an|eb|ar|pr|ay|un|ul|ug|ep|ct|ov|ec|(?<=0-M)[A-Z][A-Z])"
+        rb"(?:(?<=0[- ]...)|(?<=[-f] ...)|(?<=0.. ...)|[a-z]*-?  ?0)",
         8,
         ("day first", "month first"),
     ),
-    (rb"00000000+", 0, ("compact time", "compact", "epoch")),
 )
-_CHINESE_ANCHORS = (("月", 10, ("chinese",)), ("分", 8, ("chinese clock",)))
+_LONG_NUMBER_ANCHORS: tuple[_Anchor, ...] = (
+    (r"1(?<![0-9]1)[2-9][0-9]{8}", 0, ("epoch",)),
+    (r"20(?<![0-9]20)[0-9]{6}", 0, ("compact time", "compact", "epoch")),
+)
+_CHINESE_ANCHORS: tuple[_Anchor, ...] = (
+    ("月(?<=[0-9 ]月)", 10, ("chinese",)),
+    ("分(?<=[0-9]分)", 8, ("chinese clock",)),
+)
 _LONGEST = 64
 
 Found = tuple[int, str, str]
@@ -80,24 +87,20 @@ def _pattern(spelling: str) -> re.Pattern[str]:
 
 
 @cache
-def _anchors() -> list[tuple[re.Pattern[bytes], int, tuple[str, ...]]]:
-    return [(re.compile(anchor), reach, spellings) for anchor, reach, spellings in _ANCHORS]
+def _finder(anchor: str | bytes) -> Callable[[Any], Iterator[re.Match[Any]]]:
+    return re.compile(anchor).finditer
 
 
 @lru_cache(maxsize=8)  # a text is searched for the run's values, and then masked
 def scan(text: str) -> list[Found]:
     """Every date and time in the text. They may overlap."""
     classes = text.encode("ascii", "replace").translate(_CLASSES)
-    if b"0" not in classes:
-        return []
-    groups: list[tuple[Iterator[re.Match[Any]], int, tuple[str, ...]]]
-    groups = [(anchor.finditer(classes), reach, spellings) for anchor, reach, spellings in _anchors()]
-    groups += [
-        (re.finditer(sign, text), reach, names) for sign, reach, names in _CHINESE_ANCHORS if sign in text
-    ]
+    anchors = (
+        _ANCHORS + _LONG_NUMBER_ANCHORS * (b"00000000" in classes) + _CHINESE_ANCHORS * (not text.isascii())
+    )
     found = []
-    for hits, reach, spellings in groups:
-        for hit in hits:
+    for anchor, reach, spellings in anchors:
+        for hit in _finder(anchor)(text if isinstance(anchor, str) else classes):
             at = hit.start()
             for spelling in spellings:
                 pattern = _pattern(spelling)

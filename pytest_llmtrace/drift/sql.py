@@ -75,7 +75,7 @@ def _spell(text: str, tokens: list[Any], trees: list[Any]) -> str | None:
         if not re.fullmatch(_GAP, text[done : token.start]):
             return None  # this dialect skipped something that another one reads
         word, done = text[token.start : token.end + 1], token.end + 1
-        if token.start in aliases_at and words[-1] != "AS":
+        if token.start in aliases_at and words[-1:] != ["AS"]:
             words.append("AS")
         is_name = token.start in names_at or word in names or words[-1:] == ["."]
         if not is_name and re.fullmatch(r"[A-Za-z_][\w\s]*", word, re.ASCII):

@@ -135,7 +135,7 @@ def _items(path: str, old: list[Json], new: list[Json], budget: Budget) -> Itera
     shared = [name for name in after.unique if name in before.unique]
     yield path, _Order(", ".join(sorted(shared, key=before.unique.__getitem__))), _Order(", ".join(shared))
     for name in shared:
-        yield f"{path}[{name}]", old[before.unique[name]], new[after.unique[name]]
+        yield from _unwrapped(f"{path}[{name}]", old[before.unique[name]], new[after.unique[name]])
     olds, news = before.without(shared), after.without(shared)
     for a, b, c, d in differing([before.texts[i] for i in olds], [after.texts[j] for j in news], budget):
         for i, j in zip_longest(olds[a:b], news[c:d]):
@@ -146,6 +146,14 @@ def _items(path: str, old: list[Json], new: list[Json], budget: Budget) -> Itera
                 yield f"{path}[{before.label(i)}]", old[i], ABSENT
             if j is not None:
                 yield f"{path}[{after.label(j)}]", ABSENT, new[j]
+
+
+def _unwrapped(path: str, old: Json, new: Json) -> Iterator[_Pair]:
+    """Leaves `function` out of the path of an item that takes its name from there."""
+    if "name" not in old and "name" not in new:
+        yield path, old["function"], new["function"]
+        old, new = old | {"function": None}, new | {"function": None}
+    yield path, old, new
 
 
 class _Items:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from pytest_llmtrace.drift.change import Change, Row, Segment
-from pytest_llmtrace.drift.sequences import Budget, differing
+from pytest_llmtrace.drift.sequences import Budget, common_ends, differing
 from pytest_llmtrace.drift.words import diff_words
 
 MAX_CHANGES = 20
@@ -18,13 +18,16 @@ def diff_text(field: str, old: str, new: str) -> list[Change]:
     """One change per hunk; none only if the texts are equal."""
     if old == new:
         return []
-    before, after, budget = old.split("\n"), new.split("\n"), Budget()
+    head, tail = common_ends(old, new)
+    start, keep = _lines_back(old, head), _lines_back(old[len(old) - tail :][::-1], tail)
+    before, after = (text[start : len(text) - keep].split("\n") for text in (old, new))
+    first, budget = old.count("\n", 0, start) + 1, Budget()
     spans = differing(before, after, budget)
     changes = []
     for a, b, c, d in spans[:MAX_CHANGES]:
-        change = _hunk(before[a:b], after[c:d], c + 1, budget)
-        change.field, change.line = field, min(c + 1, len(after))
-        change.rows = [*_context(after, c - 1), *change.rows, *_context(after, d)]
+        change = _hunk(before[a:b], after[c:d], first + c, budget)
+        change.field, change.line = field, first + min(c, len(after) - 1)
+        change.rows = [*_context(after, c - 1, first), *change.rows, *_context(after, d, first)]
         if len(before) == len(after) == 1:
             change.line, change.rows = None, [(None, segments) for _, segments in change.rows]
         changes.append(change)
@@ -45,10 +48,17 @@ def _more(count: int, noun: str) -> str:
     return f"{count} more {noun}{'s' * (count != 1)}"
 
 
-def _context(lines: list[str], index: int) -> list[Row]:
+def _lines_back(text: str, at: int) -> int:
+    """The start of a line far enough before `at` to leave context for an edit there."""
+    for _ in range(4):
+        at = max(text.rfind("\n", 0, at), 0)
+    return at and at + 1
+
+
+def _context(lines: list[str], index: int, first: int) -> list[Row]:
     if not 0 <= index < len(lines) - (lines[-1] == ""):
         return []
-    return [(index + 1, [("=", shorten(lines[index], 2 * _CONTEXT, 0))])]
+    return [(first + index, [("=", shorten(lines[index], 2 * _CONTEXT, 0))])]
 
 
 def _hunk(old: list[str], new: list[str], line: int, budget: Budget) -> Change:

@@ -4,7 +4,7 @@ import json
 import re
 import time
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from pytest_llmtrace.drift import paths as path_bounds
 from pytest_llmtrace.drift.moments import Day, Moment, and_weekday, read, weekday_number
@@ -34,11 +34,12 @@ class RunValues:
         """Each of the run's own values in the text, with its placeholder."""
         values = dict(self._directories_in(text))
         if found := scan(text):
-            moments = [(read(literal, spelling), at, literal, spelling) for at, literal, spelling in found]
-            period = _Period(self._started, now)
-            for moment, *_ in moments:
-                period.learn_zone(moment)
-            for moment, at, literal, spelling in moments:
+            period = _period(self._started, int(now), time.localtime(now).tm_gmtoff, frozenset())
+            moments = [read(literal, spelling) for _, literal, spelling in found]
+            # The run's own time, given with an offset, shows which day it is in that zone.
+            if zones := {m.offset for m in moments if m.offset is not None and period.shows(m, m.offset)}:
+                period = _period(self._started, int(now), period.local, frozenset(zones))
+            for moment, (at, literal, spelling) in zip(moments, found, strict=True):
                 if period.holds(moment):
                     values[literal] = moment.placeholder
                     longer = with_weekday(text, at, literal, spelling)
@@ -63,7 +64,9 @@ class RunValues:
             return
         prefixes, has_pytest = tuple(self._directories), "pytest-of-" in text
         for at in starts:
-            if has_pytest and (match := re.compile(_PYTEST_BASE + _TEST_FOLDER).match(text, at)):
+            if has_pytest and (
+                match := re.compile(_PYTEST_BASE + path_bounds.END + _TEST_FOLDER).match(text, at)
+            ):
                 yield match[0], TMP
             if text.startswith(prefixes, at):
                 for directory, placeholder in self._directories.items():
@@ -76,20 +79,17 @@ class RunValues:
 class _Period:
     """The time from the start of the run until now, as seen from the zones that the run may use."""
 
-    def __init__(self, started: float, now: float) -> None:
-        self._ends = started, now
-        self._windows = [(started, now)]
+    def __init__(self, started: float, now: float, local: int, zones: frozenset[int]) -> None:
+        self.local = local
+        self._windows = [(started, now + 1)]  # `now` comes rounded down
         if not -_SLACK <= now - started <= _LONGEST_RUN:
-            self._windows = [(started, started + _SHORT_WINDOW), (now - _SHORT_WINDOW, now)]
-        self._offsets: set[int] = set()
+            self._windows = [(started, started + _SHORT_WINDOW), (now - _SHORT_WINDOW, now + 1)]
+        self._offsets = {0, local, time.localtime(started).tm_gmtoff, *zones}
         self.days: dict[Day, int] = {}  # with their weekdays
-        for offset in {0, time.localtime(started).tm_gmtoff, time.localtime(now).tm_gmtoff}:
-            self._add_zone(offset)
-
-    def learn_zone(self, moment: Moment) -> None:
-        """The run's own time, given with an offset, shows which day it is there."""
-        if moment.offset is not None and self._shows(moment, moment.offset):
-            self._add_zone(moment.offset)
+        for offset in self._offsets:
+            for instant in (started, now - _SLACK, now):
+                year, month, day, _, _, _, weekday, *_ = time.gmtime(instant + offset)
+                self.days[year, month, day] = self.days[None, month, day] = weekday
 
     def holds(self, moment: Moment) -> bool:
         if moment.epoch is not None:
@@ -98,18 +98,15 @@ class _Period:
             return False
         if moment.clock is None:
             return bool(moment.days)
-        return any(self._shows(moment, offset) for offset in self._offsets)
+        return any(self.shows(moment, offset) for offset in self._offsets)
 
-    def _add_zone(self, offset: int) -> None:
-        self._offsets.add(offset)
-        for instant in (*self._ends, self._ends[1] - _SLACK):
-            year, month, day, _, _, _, weekday, *_ = time.gmtime(instant + offset)
-            self.days[year, month, day] = self.days[None, month, day] = weekday
-
-    def _shows(self, moment: Moment, offset: int) -> bool:
+    def shows(self, moment: Moment, offset: int) -> bool:
         """Whether a clock in that zone showed this time during the period."""
         for low, high in self._windows:
             earliest = low - _SLACK - moment.precision
             if ((moment.clock or 0) - offset - earliest) % _DAY <= high + _SLACK - earliest:
                 return True
         return False
+
+
+_period = lru_cache(maxsize=4)(_Period)
