@@ -7,23 +7,26 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pytest_llmtrace.task import Task
+    from pytest_llmtrace.scope import Scope
 
 # Process-wide, since threads and the event loops of async test plugins do not inherit a ContextVar.
-tasks: list[Task] = []
+tasks: list[Scope] = []
 # For traces that overlap in one process, as in a web server. It wins over `tasks`.
-local_task: ContextVar[Task | None] = ContextVar("llmtrace_task", default=None)
-node_name: ContextVar[str] = ContextVar("llmtrace_node", default="")
+local_task: ContextVar[Scope | None] = ContextVar("llmtrace_task", default=None)
+node_names: ContextVar[tuple[str, ...]] = ContextVar("llmtrace_nodes", default=())
 # Each returns the name of the framework node or agent that is running, or "".
 name_sources: list[Callable[[], str]] = []
+# False once a framework has moved the hook that its names are read from.
+names_known = True
 
 
-def current_task() -> Task | None:
+def current_task() -> Scope | None:
     return local_task.get() or (tasks[-1] if tasks else None)
 
 
 def current_node() -> str:
-    name = node_name.get()
+    names = node_names.get()
+    name = names[-1] if names else ""
     for source in name_sources:
         name = name or source()
     return name

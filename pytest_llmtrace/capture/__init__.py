@@ -4,6 +4,7 @@ from functools import cache, partial
 from importlib import import_module
 from types import ModuleType
 
+from pytest_llmtrace.capture import agents
 from pytest_llmtrace.capture.imports import when_imported
 
 # library module -> our module, whose `patch` takes it
@@ -15,7 +16,7 @@ _PATCHES = {
 
 @cache
 def install() -> None:
-    for library, ours in _PATCHES.items():
+    for library, ours in (*_PATCHES.items(), *agents.PATCHES.items()):
         when_imported(library, partial(_patch, ours))
 
 

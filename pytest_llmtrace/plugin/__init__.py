@@ -1,1 +1,97 @@
-"""pytest options and hooks."""
+"""The options, the marker and the fixture. In a project that has not opted in, nothing else is loaded."""
+
+from __future__ import annotations
+
+import time
+from argparse import Namespace
+from collections.abc import Generator
+from typing import TYPE_CHECKING
+
+import pytest
+
+from pytest_llmtrace.errors import LlmtraceError
+from pytest_llmtrace.settings import MODES, load_settings
+
+if TYPE_CHECKING:
+    from pytest_llmtrace.plugin.fixture import CurrentTrace
+    from pytest_llmtrace.plugin.session import Session
+
+_SESSION: pytest.StashKey[Session | None] = pytest.StashKey()
+_STARTED = pytest.StashKey[float]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("llmtrace", "prompt regression tests").addoption
+    add(
+        "--save_llm_trace",
+        "--save-llm-trace",
+        action="store_true",
+        help="write each test's LLM calls to trajectory/{task_id}/{node_id}.yml; send only new or changed ones",
+    )
+    add("--trajectory_dir", "--trajectory-dir", metavar="DIR", help="write there, not to trajectory/")
+    add("--llmtrace-update", action="store_true", help="--save_llm_trace and `llmtrace accept` in one step")
+    add(
+        "--llmtrace-mode",
+        choices=MODES,
+        help="replay: offline. record: send what changed. live: send all. "
+        "verify: replay, and compare the model's fresh answers. off: compare nothing",
+    )
+    add("--llmtrace-samples", type=int, metavar="N", help="store, or verify, N answers for each request")
+    add("--llmtrace-report", metavar="FILE", help="write one self-contained HTML page about this run")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
+    # Before any conftest, which may build a client, and so need a placeholder for its key.
+    _start(early_config, early_config.known_args_namespace)
+    return (yield)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers", "llmtrace(mode=, task_id=, output=, mask=): how this test's LLM calls are traced"
+    )
+    if _SESSION not in config.stash:  # a conftest loaded this plugin
+        _start(config, config.option)
+    if session := config.stash[_SESSION]:
+        session.attach()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if config.stash[_SESSION] is None and any(map(_asks_for_tracing, items)):
+        _start(config, config.option, wanted=True)
+        if session := config.stash[_SESSION]:
+            session.attach()
+    if session := config.stash[_SESSION]:
+        session.collected(items)
+
+
+@pytest.fixture
+def llmtrace() -> CurrentTrace:
+    """This test's LLM calls so far: `llmtrace.nodes["generate_sql"].output_content`."""
+    from pytest_llmtrace.plugin.fixture import CurrentTrace
+
+    return CurrentTrace()
+
+
+def _asks_for_tracing(item: pytest.Item) -> bool:
+    return "llmtrace" in getattr(item, "fixturenames", ()) or item.get_closest_marker("llmtrace") is not None
+
+
+def _start(config: pytest.Config, options: Namespace, wanted: bool = False) -> None:
+    from pytest_llmtrace.agent_config import find_traced_models
+
+    started = config.stash.setdefault(_STARTED, time.time())
+    config.stash[_SESSION] = None
+    flags = ("save_llm_trace", "llmtrace_update", "llmtrace_mode", "llmtrace_report")
+    wanted = wanted or any(getattr(options, flag) for flag in flags) or options.llmtrace_samples is not None
+    try:
+        settings = load_settings(config.rootpath, options.trajectory_dir)
+        models = find_traced_models(settings.root, settings.agent_config)
+        if wanted or models or settings.in_use:
+            from pytest_llmtrace.plugin.session import Session
+
+            config.stash[_SESSION] = Session(config, options, settings, models, started)
+    except LlmtraceError as error:
+        raise pytest.UsageError(f"llmtrace: {error}") from None

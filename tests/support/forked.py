@@ -8,7 +8,9 @@ import sys
 import tempfile
 
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(["pytest", "openai", "openai.resources.chat", "httpcore2", "support.forked"])
+_forks.set_forkserver_preload(
+    ["pytest", "openai.resources.chat", "httpcore2", "vcr", "yaml", "deepdiff", "filelock", "support.forked"]
+)
 
 
 def run_module(module, args, cwd, env, timeout):

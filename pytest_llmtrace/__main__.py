@@ -1,0 +1,3 @@
+from pytest_llmtrace.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,86 @@
+"""The models that have `save_llm_trace: true` in a Datus `agent.yml`."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_llmtrace.errors import LlmtraceError
+from pytest_llmtrace.wire.call import Json
+
+_DEFAULT_PATHS = ("agent.yml", "conf/agent.yml")
+_SWITCH = {
+    **dict.fromkeys(("true", "yes", "on", "1"), True),
+    **dict.fromkeys(("false", "no", "off", "0", "none", ""), False),
+}
+
+
+@dataclass(frozen=True)
+class TracedModels:
+    """Variables are expanded for each call, since the application may load its `.env` late."""
+
+    models: list[dict[str, Json]]
+
+    def saves(self, model: str, url: str) -> bool:
+        return any(
+            _is_on(entry) and _is_model(_expand(entry.get("model")), model) and _serves(entry, url)
+            for entry in self.models
+        )
+
+
+def find_traced_models(root: Path, named: Path | None) -> TracedModels | None:
+    """None if no model is switched on."""
+    found = (path for name in _DEFAULT_PATHS if (path := root / name).is_file())
+    for path in [named] if named else found:
+        try:
+            data = path.read_bytes()
+            # Many tools have an agent.yml; one that is not for us is not even parsed.
+            if (named or b"save_llm_trace" in data) and (models := _parse(data)):
+                return TracedModels(models)
+        except (OSError, LlmtraceError) as error:
+            raise LlmtraceError(f"{path}: {getattr(error, 'strerror', error)}") from None
+    return None
+
+
+def _parse(data: bytes) -> list[dict[str, Json]]:
+    from pytest_llmtrace.traces.yaml_text import load
+
+    models = load(data)
+    for key in ("agent", "models"):
+        models = models.get(key) if isinstance(models, dict) else None
+    if not isinstance(models, dict):
+        raise LlmtraceError("it has no mapping of models under agent: models:")
+    entries = [{"model": name, **entry} for name, entry in models.items() if isinstance(entry, dict)]
+    for entry in entries:
+        if _switch(entry) not in _SWITCH:
+            raise LlmtraceError(
+                f"save_llm_trace of {entry['model']} must be true or false, not {_switch(entry)!r}"
+            )
+    return [entry for entry in entries if _is_on(entry) or "${" in str(entry.get("save_llm_trace"))]
+
+
+def _switch(entry: dict[str, Json]) -> str:
+    return _expand(entry.get("save_llm_trace")).lower()
+
+
+def _is_on(entry: dict[str, Json]) -> bool:
+    return _SWITCH.get(_switch(entry), False)
+
+
+def _expand(value: Json) -> str:
+    text = "" if value is None else str(value)
+    return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", lambda m: os.environ.get(m[1]) or m[2] or "", text).strip()
+
+
+def _is_model(configured: str, sent: str) -> bool:
+    """LiteLLM takes `deepseek/deepseek-chat` and sends `deepseek-chat`."""
+    return sent in (configured, configured.partition("/")[2])
+
+
+def _serves(entry: dict[str, Json], url: str) -> bool:
+    base, address = (_address(text) for text in (_expand(entry.get("base_url")), url))
+    return not base or f"{address}/".startswith(f"{base}/")
+
+
+def _address(url: str) -> str:
+    return re.sub(r"^\w+://([^/@]*@)?|:443(?=/|$)|/*(\?.*)?$", "", url).lower()

@@ -1,0 +1,35 @@
+"""`llmtrace accept`"""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+
+from pytest_llmtrace.cli.tasks import chosen_tasks
+from pytest_llmtrace.goldens import accept
+from pytest_llmtrace.report.result import Result
+from pytest_llmtrace.report.terminal import count, visible
+from pytest_llmtrace.run import Run
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("tasks", nargs="*", metavar="TASK", help="a task id, a glob, or a test's node id")
+
+
+def main(run: Run, args: Namespace) -> int:
+    return accept_all(run, chosen_tasks(run, args.tasks))
+
+
+def accept_all(run: Run, tasks: Sequence[str]) -> int:
+    results = [Result(task) for task in tasks]
+    with run.store.lock("goldens"):
+        for result in results:
+            accept(run, result)
+            if result.refusal:
+                print(visible(f"refused {result.task}: {result.refusal}"))
+            elif result.accepted:
+                print(visible(f"accepted {result.task}"))
+    accepted, refused = sum(r.accepted for r in results), sum(bool(r.refusal) for r in results)
+    print(
+        f"{count(accepted, 'golden')} written to {run.store.golden_name}/, "
+        f"{len(results) - accepted - refused} unchanged, {refused} refused"
+    )
+    return 1 if refused else 0

@@ -1,0 +1,126 @@
+"""All that differs between a golden and a run."""
+
+from collections.abc import Hashable
+
+from pytest_llmtrace.drift import kinds
+from pytest_llmtrace.drift.align import Pair, match, pair_up, unpaired
+from pytest_llmtrace.drift.answers import answer_changes, failure, new_answers, provider_errors
+from pytest_llmtrace.drift.chain import Link, chain
+from pytest_llmtrace.drift.change import Change
+from pytest_llmtrace.drift.four_keys import compare_four_keys
+from pytest_llmtrace.drift.lens import Lens
+from pytest_llmtrace.drift.masks import suggest
+from pytest_llmtrace.drift.requests import RequestDiffer, summary
+from pytest_llmtrace.settings import Rules
+from pytest_llmtrace.traces.entry import MCP_SETUP, STEP, Entry
+from pytest_llmtrace.traces.redact import Redactor
+from pytest_llmtrace.traces.trace import Trace
+
+
+def compare(
+    golden: Trace,
+    trace: Trace,
+    rules: Rules,
+    redactor: Redactor,
+    *,
+    names: bool = True,
+    teardown: bool = True,
+) -> list[Change]:
+    """Calls are matched by content alone, so neither their order nor their grouping into nodes is drift.
+
+    Without `names`, renamed nodes pass. Without `teardown`, calls that teardown will make are not missed.
+    """
+    golden.parse(), trace.parse()
+    lens = Lens(rules, redactor, {**golden.run_values, **trace.run_values})
+    if golden.four_keys or trace.four_keys:
+        return _with_hints(compare_four_keys(golden, trace, lens))
+    olds, news = ([entry for entry in side.entries if not entry.retried] for side in (golden, trace))
+    same, repeats = _same_requests(olds, news, golden.edited, lens)
+    olds = [old for old in unpaired(olds, same) if teardown or not old.teardown]
+    changed = pair_up(olds, [new for new in unpaired(news, same) if new not in repeats])
+    dropped = [old for old in unpaired(olds, changed) if old.counts]
+    differ, unchanged = RequestDiffer(lens), {new for _, new in same}
+    partner = {new: old for old, new in same + changed}
+
+    links = [Link(stem, [Change(kind=kinds.EDITED, note=_EDITED)]) for stem in golden.edited]
+    for new in news:
+        old = partner.get(new)
+        if old is None:
+            if new not in repeats:
+                lost = [failure(new)] if new.failed and not new.borrowed and _has_answers(dropped) else []
+                links.append(Link(_node(new), [_whole(new, lens, kinds.ADDED)], lost + provider_errors(new)))
+            continue
+        link = Link(_node(old), [] if new in unchanged else differ.changes(old, new))
+        link.answer = answer_changes(golden, old, trace, new, lens) + provider_errors(new)
+        if new.borrowed and not link.request and new.reply.body != old.reply.body and not golden.edited:
+            link.request.append(
+                Change(kind=kinds.PROMPT, note="the request has no recorded reply of its own")
+            )
+        if names and old.name != new.name and old.counts:
+            link.request.append(_renamed(old, new))
+        if link.answer:
+            link.answers = lens.answer(old.answer), lens.answer(new_answers(new)[0])
+        links.append(link)
+    links += [Link(old.node, [_whole(old, lens, kinds.DROPPED)]) for old in dropped]
+    return _with_hints(chain(links))
+
+
+_EDITED = "its request is not the one that was recorded, so its answer belongs to another prompt"
+
+
+def _same_requests(
+    olds: list[Entry], news: list[Entry], edited: list[str], lens: Lens
+) -> tuple[list[Pair], set[Entry]]:
+    """The pairs, and the side calls that only repeat a recorded one."""
+    keys = {old: lens.key(old) for old in olds}
+    by_raw = {old.raw: keys[old] for old in olds if old.raw and old.node not in edited}
+    keys |= {new: by_raw.get(new.raw) or lens.key(new) for new in news}
+
+    def same_answer(entry: Entry) -> Hashable:
+        return keys[entry], entry.name, entry.answer.output if entry.counts else None
+
+    def same_request(entry: Entry) -> Hashable:  # a step with no prompt has only its name
+        return keys[entry] if entry.api != STEP or entry.ask.turns else (keys[entry], entry.answer.output)
+
+    pairs = match(olds, news, same_answer, lambda entry: (keys[entry], entry.name), same_request)
+    recorded = {keys[old] for old in olds}
+    return pairs, {new for new in unpaired(news, pairs) if not new.counts and keys[new] in recorded}
+
+
+def _has_answers(entries: list[Entry]) -> bool:
+    return any(not entry.failed for entry in entries)
+
+
+def _node(entry: Entry) -> str:
+    params = entry.ask.params
+    return entry.node or str(params.get("server") if entry.api == MCP_SETUP else params.get("endpoint"))
+
+
+def _whole(entry: Entry, lens: Lens, kind: str) -> Change:
+    change = summary(entry, lens, "+" if kind == kinds.ADDED else "-")
+    change.kind = kind
+    return change
+
+
+def _renamed(old: Entry, new: Entry) -> Change:
+    change = Change(kind=kinds.RENAMED, edits=[(old.name, new.name)])
+    change.rows = [(None, [("-", old.node), ("+", new.node)])]
+    return change
+
+
+def _with_hints(changes: list[Change]) -> list[Change]:
+    for change in changes:
+        if change.follows is None and change.kind not in (
+            kinds.ADDED,
+            kinds.DROPPED,
+            kinds.RENAMED,
+            kinds.MODEL,
+        ):
+            old, new = (
+                "\n".join("".join(t for op, t in row if op != skip) for _, row in change.rows)
+                for skip in "+-"
+            )
+            if old != new and (rule := suggest(old, new)):
+                setting = f'mask = ["{rule}"]' if rule.isalpha() else f"mask = ['{rule}']"
+                change.hint = f"if this differs on every run, set in [tool.llmtrace]:  {setting}"
+    return changes

@@ -1,0 +1,86 @@
+"""A saved trajectory against its golden: reviewing it, and accepting it."""
+
+from dataclasses import dataclass
+
+from pytest_llmtrace.drift import kinds
+from pytest_llmtrace.drift.change import Change
+from pytest_llmtrace.errors import LlmtraceError
+from pytest_llmtrace.report.result import Result, without_dropped
+from pytest_llmtrace.run import Run
+from pytest_llmtrace.settings import Rules
+from pytest_llmtrace.traces.folders import Files
+from pytest_llmtrace.traces.store import fingerprint
+from pytest_llmtrace.traces.trace import Damaged, TooNew, Trace
+
+
+@dataclass
+class Review:
+    result: Result
+    golden: Trace | None = None
+    trace: Trace | None = None
+    files: Files | None = None  # what accepting would write; None if the golden is to stay as it is
+
+
+def review(run: Run, task: str) -> Review:
+    """Never raises for a bad file: that becomes the result."""
+    store = run.store
+    try:
+        saved = store.trajectory(task)
+    except Damaged as error:
+        damage = Change(kind=kinds.NOT_SAVED, note=str(error))
+        return Review(Result(task, task, changes=[damage], refusal=str(error)))
+    if saved is None:
+        raise LlmtraceError(f"{store.trajectory_name}/{task} holds no trace")
+    trace, notes, files = saved
+    result = Result(task, notes.label or task, refusal=notes.refusal)
+    golden, golden_files = None, {}
+    try:
+        golden_files = store.golden_files(task)
+        golden = trace if golden_files == files else store.golden(task, golden_files)
+        result.new = golden is None
+    except Damaged as error:
+        result.changes = [Change(kind=kinds.DAMAGED, note=str(error), hint=error.cure)]
+        result.refusal = str(error) if isinstance(error, TooNew) else result.refusal
+    if golden and golden is not trace and not notes.partial:
+        rules = run.settings.rules.for_task(notes.output, notes.mask)
+        changes = differences(run, golden, trace, rules, names=notes.names_known)
+        result.changes = changes if notes.finished else without_dropped(changes)
+    if golden and not result.changes and not _is_outdated(golden, trace):
+        return Review(result, golden, trace)
+    result.refusal = result.refusal or _refusal(result, trace, notes.golden == fingerprint(golden_files))
+    result.next_step = (
+        f"it cannot be accepted: {result.refusal}" if result.refusal else f"accept:  {run.accept_command}"
+    )
+    return Review(result, golden, trace, files if trace.entries else {})
+
+
+def differences(run: Run, golden: Trace, trace: Trace, rules: Rules, *, names: bool = True) -> list[Change]:
+    from pytest_llmtrace.drift.compare import compare
+
+    return compare(golden, trace, rules, run.redactor, names=names)
+
+
+def accept(run: Run, result: Result) -> None:
+    """Make the task's trajectory its golden, and note in `result` what came of that."""
+    with run.store.lock("goldens"):
+        reviewed = review(run, result.task)
+        result.refusal = reviewed.result.refusal
+        if not result.refusal:
+            if reviewed.files is not None:
+                run.store.replace_golden(result.task, reviewed.files)
+                run.goldens.add(result.task)
+            result.accepted = reviewed.files is not None or bool(result.changes) or result.new
+
+
+def _is_outdated(golden: Trace, trace: Trace) -> bool:
+    """Whether the run has something that replay or verify needs and the golden lacks."""
+    samples = [sum(len(entry.samples) for entry in side.entries) for side in (golden, trace)]
+    return golden.four_keys or samples[1] > samples[0] or not set(trace.variables) <= set(golden.variables)
+
+
+def _refusal(result: Result, trace: Trace, same_golden: bool) -> str:
+    if not trace.intact:
+        return "its trajectory was edited after the run"
+    if not same_golden:
+        return "its golden has changed since the run"
+    return next((f"{c.kind}: {c.note}" for c in result.changes if c.kind == kinds.FAILED), "")

@@ -1,0 +1,174 @@
+"""Where the project is, and its `[tool.llmtrace]` table."""
+
+import os
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from pytest_llmtrace.errors import LlmtraceError
+
+MODES = ("replay", "record", "live", "verify", "off")
+GOLDEN_DIR = "fixtures/llm_traces"
+_ROOT_SIGNS = (
+    *("pyproject.toml", "pytest.ini", "pytest.toml", "tox.ini", "setup.cfg", "setup.py", ".git"),
+    *(GOLDEN_DIR, "trajectory/.runs"),
+)
+_TEXTS = ("golden_dir", "trajectory_dir", "agent_config", "output")
+_LISTS = ("mask", "redact", "ignore_params", "real_mcp")
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What counts as a difference."""
+
+    root: Path
+    mask: tuple[str, ...] = ()
+    redact: tuple[str, ...] = ()
+    ignore_params: tuple[str, ...] = ()
+    output: str = "exact"
+    node_outputs: Mapping[str, str] = field(default_factory=dict)
+
+    def for_task(self, output: str | None = None, mask: Collection[str] = ()) -> "Rules":
+        rules = replace(self, output=output, node_outputs={}) if output else self
+        return replace(rules, mask=(*self.mask, *mask)) if mask else rules
+
+    def output_for(self, *names: str) -> str:
+        """A node's own entry wins over a glob, and a longer glob over a shorter one."""
+        for pattern in (*names, *sorted(self.node_outputs, key=len, reverse=True)):
+            if pattern in self.node_outputs and any(n == pattern or fnmatchcase(n, pattern) for n in names):
+                return self.node_outputs[pattern]
+        return self.output
+
+    def validate(self) -> None:
+        for key, patterns in (("mask", self.mask), ("redact", self.redact)):
+            for pattern in patterns:
+                _check_pattern(key, pattern)
+        for rule in {self.output, *self.node_outputs.values()} - {"exact"}:
+            from pytest_llmtrace.drift.outputs import load_rule
+
+            load_rule(rule, self.root)
+
+
+@dataclass(frozen=True)
+class Settings:
+    root: Path
+    golden_dir: Path
+    trajectory_dir: Path
+    agent_config: Path | None
+    real_mcp: tuple[str, ...]
+    rules: Rules
+    has_table: bool
+
+    @property
+    def in_use(self) -> bool:
+        """Whether this project has opted in, by settings or by goldens."""
+        return self.has_table or (self.golden_dir.is_dir() and any(self.golden_dir.glob("[!.]*/")))
+
+
+def load_settings(start: Path, trajectory_dir: str | Path | None = None) -> Settings:
+    """The settings of the project around `start`. `trajectory_dir` is relative to the working directory."""
+    root, table = _find_project(start)
+    try:
+        settings = _parse(root, table)
+    except LlmtraceError as error:
+        raise LlmtraceError(f"{root / 'pyproject.toml'}: [tool.llmtrace]: {error}") from None
+    if trajectory_dir:
+        settings = replace(settings, trajectory_dir=_folder(Path.cwd(), trajectory_dir))
+    goldens, trajectory = settings.golden_dir, settings.trajectory_dir
+    if goldens.is_relative_to(trajectory) or trajectory.is_relative_to(goldens):
+        raise LlmtraceError(f"trajectory_dir ({trajectory}) and golden_dir ({goldens}) must not overlap")
+    if root.is_relative_to(goldens) or root.is_relative_to(trajectory):
+        raise LlmtraceError("golden_dir and trajectory_dir must be folders of their own, not the project's")
+    return settings
+
+
+def check_keys(keys: Collection[str], known: Collection[str]) -> None:
+    for key in keys:
+        if key not in known:
+            from difflib import get_close_matches
+
+            raise LlmtraceError(
+                f"unknown key {key!r}; did you mean {get_close_matches(key, known, 1, 0)[0]!r}?"
+            )
+
+
+def as_text(key: str, value: object) -> str:
+    if not isinstance(value, str) or not value:
+        raise LlmtraceError(f"{key} must be a string that is not empty, not {value!r}")
+    return value
+
+
+def as_texts(key: str, value: object) -> tuple[str, ...]:
+    return tuple(as_text(key, item) for item in (value if isinstance(value, list | tuple) else [value]))
+
+
+def _find_project(start: Path) -> tuple[Path, Any]:
+    nearest = None
+    for folder in (start, *start.parents):
+        if nearest is None and any((folder / sign).exists() for sign in _ROOT_SIGNS):
+            nearest = folder
+        if (folder / "pyproject.toml").is_file():
+            table = _read_table(folder / "pyproject.toml")
+            if table is not None:
+                return folder, table
+            break
+        if (folder / ".git").exists():
+            break
+    return nearest or start, None
+
+
+def _read_table(path: Path) -> Any:
+    data = path.read_bytes()
+    if b"llmtrace" not in data:
+        return None
+    import tomllib
+
+    try:
+        return tomllib.loads(data.decode("utf-8-sig")).get("tool", {}).get("llmtrace")
+    except ValueError as error:
+        raise LlmtraceError(f"{path}: {error}") from None
+
+
+def _parse(root: Path, table: Any) -> Settings:
+    given = _as_table("it", {} if table is None else table, (*_TEXTS, *_LISTS, "nodes"))
+    text = {key: as_text(key, given[key]) for key in _TEXTS if key in given}
+    mask, redact, ignore_params, real_mcp = (as_texts(key, given.get(key, [])) for key in _LISTS)
+    node_outputs = {
+        name: as_text("output", node["output"])
+        for name, node in _as_table("nodes", given.get("nodes", {})).items()
+        if _as_table(f"nodes.{name}", node, ["output"])
+    }
+    rules = Rules(root, mask, redact, ignore_params, text.get("output", "exact"), node_outputs)
+    rules.validate()
+    return Settings(
+        root,
+        _folder(root, text.get("golden_dir", GOLDEN_DIR)),
+        _folder(root, text.get("trajectory_dir", "trajectory")),
+        root / text["agent_config"] if "agent_config" in text else None,
+        real_mcp,
+        rules,
+        has_table=table is not None,
+    )
+
+
+def _as_table(name: str, value: Any, known: Collection[str] = ()) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise LlmtraceError(f"{name} must be a table, not {value!r}")
+    check_keys(value, known or value)
+    return value
+
+
+def _folder(base: Path, path: str | Path) -> Path:
+    return Path(os.path.normpath(base / os.path.expanduser(path).replace("\\", "/")))
+
+
+def _check_pattern(key: str, pattern: str) -> None:
+    if "\b" in pattern:
+        raise LlmtraceError(f"{key} {pattern!r} holds a backspace: write a regex with \\b in single quotes")
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise LlmtraceError(f"{key} {pattern!r} is not a valid regex: {error}") from None

@@ -1,0 +1,83 @@
+"""One request of a task, with its reply."""
+
+import json
+import sys
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from pytest_llmtrace.traces.values import canonical
+from pytest_llmtrace.wire.call import SIDE, SYSTEM_ROLES, Answer, Ask, Json, Reply, Turn, texts
+
+STEP = "step"  # from `record()`
+MCP = "mcp"  # a tool call, a resource or a prompt
+MCP_SETUP = "mcp-setup"  # a handshake or a listing
+SIDE_APIS = (SIDE, MCP_SETUP)
+LOCAL_APIS = (STEP, MCP, MCP_SETUP)
+
+
+@dataclass(eq=False)
+class Entry:
+    api: str
+    method: str
+    url: str
+    reply: Reply
+    name: str = ""  # the node's name as given, or ""
+    node: str = ""  # the stem of the node file that holds the request
+    raw: str = ""  # digest of the request's bytes, where equal bytes prove an equal request
+    key: str = ""  # digest of the request as it was compared when it was recorded
+    failed: bool = False
+    retried: bool = False  # it failed, and the application itself asked again
+    teardown: bool = False
+    borrowed: bool = False  # not sent: the reply is a counterpart's, or none
+    samples: list[Reply] = field(default_factory=list)  # further answers, beside `reply`
+    fresh: list[Reply] = field(default_factory=list)  # what `verify` was told
+    ask: Ask = field(default_factory=lambda: Ask(""))  # a loaded trace fills it in `Trace.parse`
+    timing: dict[str, Json] = field(default_factory=dict)  # never in a golden
+
+    @property
+    def counts(self) -> bool:
+        """Whether it belongs to a node, so that dropping it is drift."""
+        return self.api not in SIDE_APIS and not self.retried
+
+    @cached_property
+    def answer(self) -> Answer:
+        return answer_of(self.api, self.reply)
+
+    @cached_property
+    def turn_keys(self) -> list[str]:
+        return [sys.intern(canonical(turn)) for turn in self.ask.turns]
+
+    @cached_property
+    def prompts(self) -> tuple[str, str]:
+        return prompts_of(self.ask.turns)
+
+
+def answer_of(api: str, reply: Reply) -> Answer:
+    if api == STEP:
+        return Answer(**json.loads(reply.body))
+    if api in LOCAL_APIS:
+        return Answer(output=reply.body.decode())
+    from pytest_llmtrace.wire.decode import decode_reply
+
+    return decode_reply(api, reply)
+
+
+def step_reply(output: str, reasoning: str) -> Reply:
+    return Reply(200, {}, json.dumps({"output": output, "reasoning": reasoning}).encode())
+
+
+def prompts_of(turns: list[Turn]) -> tuple[str, str]:
+    """`system_prompt` and `user_prompt`."""
+    system = (text for turn in turns if turn.get("role") in SYSTEM_ROLES for text in texts(turn))
+    user = (text for turn in turns if turn.get("role") == "user" for text in texts(turn))
+    return "\n".join(system), "\n".join(user)
+
+
+def plain_turns(system: str, user: str) -> list[Turn]:
+    """The turns that `system_prompt` and `user_prompt` say in full."""
+    return [{"role": role, "content": text} for role, text in (("system", system), ("user", user)) if text]
+
+
+def ask_fields(ask: Ask) -> list[Json]:
+    """`Ask(*ask_fields(ask))` is `ask`."""
+    return [ask.api, ask.model, ask.params, ask.tools, ask.turns]

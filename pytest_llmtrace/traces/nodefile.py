@@ -1,0 +1,133 @@
+"""A node file's content: from a node's entries to the document, and back to its requests."""
+
+import json
+from collections import Counter
+from dataclasses import replace
+
+from pytest_llmtrace.traces.entry import MCP, STEP, Entry, plain_turns, prompts_of, step_reply
+from pytest_llmtrace.traces.transcript import transcript
+from pytest_llmtrace.traces.values import as_text, canonical, digest
+from pytest_llmtrace.wire.call import Ask, Json, ToolCall, Turn
+
+Document = dict[str, Json]
+
+FOUR_KEYS = ("system_prompt", "user_prompt", "reason_content", "output_content")
+_USUAL = Ask("openai-chat")  # a setting that has this value is left out
+_SETTINGS = ("model", "api", "params", "tools")
+_REQUEST_KEYS = ("system_prompt", "user_prompt", *_SETTINGS, "turns", "calls", "mcp")
+
+
+def document(entries: list[Entry]) -> Document:
+    calls = [entry for entry in entries if entry.api != MCP]
+    mcp = [entry for entry in entries if entry.api == MCP]
+    if not calls:
+        results = [{**entry.ask.params, "result": json.loads(entry.reply.body or "null")} for entry in mcp]
+        return {**dict.fromkeys(FOUR_KEYS, ""), "output_content": _result_text(mcp[-1]), "mcp": results}
+    turns, sent = _merge_turns(calls)
+    system, user = prompts_of(turns)
+    answer = calls[-1].answer
+    if any(call.answer.tool_calls for call in calls) or mcp:
+        reasoning = transcript(calls, mcp, turns, sent)
+    else:
+        reasoning = "\n".join(call.answer.reasoning for call in calls if call.answer.reasoning)
+    optional = {
+        "turns": turns if len(calls) > 1 or turns != plain_turns(system, user) else [],
+        "calls": _calls(calls, sent) if len(calls) > 1 else [],
+        "mcp": [entry.ask.params for entry in mcp],  # their results are in `turns`
+        "tool_calls": [{"name": call.name, "arguments": call.arguments} for call in answer.tool_calls],
+        "other_outputs": answer.other_outputs,
+        "error": answer.error,
+        "undecoded": answer.undecoded,
+        "not_sent": any(entry.borrowed for entry in entries),
+    }
+    return {
+        **dict(zip(FOUR_KEYS, (system, user, reasoning, answer.output), strict=True)),
+        **_changed_settings(_USUAL, calls[0].ask),
+        **{key: value for key, value in optional.items() if value},
+    }
+
+
+def seal(doc: Document) -> str:
+    """A digest of all that the document says about requests, however it is formatted."""
+    return digest(canonical({key: doc[key] for key in _REQUEST_KEYS if key in doc}))
+
+
+def fill(entries: list[Entry], doc: Document) -> None:
+    """Give a node's entries their requests, and its last call the answer that the document shows."""
+    calls = [entry for entry in entries if entry.api != MCP]
+    for entry, params in zip((e for e in entries if e.api == MCP), doc.get("mcp", []), strict=True):
+        entry.ask = Ask(MCP, params={key: value for key, value in params.items() if key != "result"})
+    if not calls:
+        return
+    turns = [dict(turn) for turn in doc.get("turns", [])]
+    ask = _with_settings(_USUAL, doc)
+    ask.turns = turns or plain_turns(as_text(doc["system_prompt"]), as_text(doc["user_prompt"]))
+    for entry, call in zip(calls, doc.get("calls", [{}]), strict=True):
+        entry.ask = ask = _with_settings(ask, call)
+        if "turns" in call:
+            ask.turns = [turns[index] for index in _parse_ranges(str(call["turns"]))]
+    tool_calls = [ToolCall(call["name"], call["arguments"]) for call in doc.get("tool_calls", [])]
+    calls[-1].answer = replace(calls[-1].answer, output=as_text(doc["output_content"]), tool_calls=tool_calls)
+
+
+def four_key_entry(stem: str, doc: Document) -> Entry:
+    """A node as Datus writes it, which has no cassette."""
+    system, user, reasoning, output = (as_text(doc.get(key)) for key in FOUR_KEYS)
+    ask = Ask(STEP, turns=plain_turns(system, user))
+    return Entry(STEP, "", "", step_reply(output, reasoning), name=stem, node=stem, ask=ask)
+
+
+def _merge_turns(calls: list[Entry]) -> tuple[list[Turn], list[list[int]]]:
+    """Each turn once, and for each call the indexes of those that it sent."""
+    turns: list[Turn] = []
+    places: dict[tuple[str, int], int] = {}
+    sent = []
+    for call in calls:
+        repeats: Counter[str] = Counter()
+        indexes = []
+        for turn, key in zip(call.ask.turns, call.turn_keys, strict=True):
+            repeats[key] += 1
+            indexes.append(places.setdefault((key, repeats[key]), len(turns)))
+            if indexes[-1] == len(turns):
+                turns.append(turn)
+        sent.append(indexes)
+    return turns, sent
+
+
+def _calls(calls: list[Entry], sent: list[list[int]]) -> list[Document]:
+    return [
+        {"turns": _ranges(indexes), **_changed_settings(before.ask, call.ask)}
+        for before, call, indexes in zip([calls[0], *calls], calls, sent, strict=False)
+    ]
+
+
+def _changed_settings(before: Ask, ask: Ask) -> Document:
+    values = ((key, getattr(before, key), getattr(ask, key)) for key in _SETTINGS)
+    return {key: new for key, old, new in values if canonical(old) != canonical(new)}
+
+
+def _with_settings(ask: Ask, doc: Document) -> Ask:
+    model, api, params, tools = (doc.get(key, getattr(ask, key)) for key in _SETTINGS)
+    return Ask(str(api), str(model), dict(params), list(tools), ask.turns)
+
+
+def _ranges(indexes: list[int]) -> str:
+    """[0, 1, 2, 5] is "1..3, 6..6". No YAML version reads that as a number or a date."""
+    runs: list[list[int]] = []
+    for index in indexes:
+        if runs and runs[-1][1] == index:
+            runs[-1][1] += 1
+        else:
+            runs.append([index + 1, index + 1])
+    return ", ".join(f"{first}..{last}" for first, last in runs)
+
+
+def _parse_ranges(text: str) -> list[int]:
+    runs = (map(int, run.split("..")) for run in text.split(",") if run)
+    return [index for first, last in runs for index in range(first - 1, min(last, 1_000_000))]
+
+
+def _result_text(entry: Entry) -> str:
+    result = json.loads(entry.reply.body or "{}")
+    parts = result.get("content") or result.get("contents") or []
+    return "\n".join(part["text"] for part in parts if "text" in part) or entry.answer.output

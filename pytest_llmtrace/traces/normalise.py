@@ -1,0 +1,122 @@
+"""From what was sent to what is stored: secrets hidden, the provider's history written out, ids renumbered."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from pytest_llmtrace.traces.entry import ask_fields
+from pytest_llmtrace.traces.values import canonical, digest, map_strings, strings
+from pytest_llmtrace.wire.call import SIDE, SYSTEM_ROLES, Answer, Ask, Json, Turn
+
+_PREVIOUS = ("previous_response_id", "previous_interaction_id")
+_UNMISTAKABLE = 8  # a shorter id counts as one only under a key that ends in "id"
+
+
+@dataclass(slots=True)
+class Normal:
+    ask: Ask
+    texts: set[str]  # every string in it
+    history: list[Turn]  # its turns with the provider's own ids
+    conversation: str  # the id of the provider's conversation, if it is part of one
+    redacted: bool
+    refers: bool  # it leans on an earlier reply, so equal bytes need not mean an equal request
+
+
+class Normaliser:
+    """Takes one task's requests in order, and each reply before any request that may refer to it."""
+
+    def __init__(self, hide: Callable[[str], str]) -> None:
+        self._hide = hide
+        self._issued: dict[str, str] = {}  # id -> its label, or "" to number it within each request
+        self._histories: dict[str, list[Turn]] = {}
+
+    def request(self, ask: Ask) -> Normal:
+        texts = set(strings(ask_fields(ask)))
+        hidden = {text: clean for text in texts if (clean := self._hide(text)) != text}
+        if hidden:
+            ask = Ask(*map_strings(ask_fields(ask), lambda text: hidden.get(text, text)))
+            texts = {hidden.get(text, text) for text in texts}
+        conversation = _conversation(ask)
+        whole = self._with_history(ask, conversation)
+        refers = whole is not ask or any(self._issued.get(text) for text in texts)
+        if ask.api == SIDE:
+            path = [self._label(part) for part in str(ask.params.get("endpoint")).split("/")]
+            whole = replace(ask, params={**ask.params, "endpoint": "/".join(path)})
+            refers = refers or whole.params != ask.params
+        has_ids = (
+            not self._issued.keys().isdisjoint(texts) or "tool_calls" in texts or "tool_call_id" in texts
+        )
+        stored = _Renumbering(self._issued).ask(whole) if has_ids else whole
+        return Normal(stored, texts, whole.turns, conversation, bool(hidden), refers)
+
+    def reply(self, normal: Normal, answer: Answer) -> None:
+        # Two uploads differ only by their ids in a later request, so those are named after their content.
+        origin = canonical(ask_fields(normal.ask)) if normal.ask.api == SIDE and answer.ids else ""
+        history = [*normal.history, _as_turn(answer)]
+        for number, issued in enumerate(answer.ids):
+            if issued and issued not in normal.texts and issued not in origin:
+                self._issued.setdefault(issued, origin and f"id_{digest(origin, str(number))[:8]}")
+            if normal.ask.api != SIDE:
+                self._histories[issued] = history
+        if normal.conversation and normal.ask.api != SIDE and not answer.error:
+            self._histories[normal.conversation] = history
+
+    def _label(self, text: str) -> str:
+        return self._issued[text] or "id_1" if text in self._issued else text
+
+    def _with_history(self, ask: Ask, conversation: str) -> Ask:
+        """Two follow-ups such as "and then?" are different requests if their histories differ."""
+        previous = next((key for key in _PREVIOUS if isinstance(ask.params.get(key), str)), None)
+        history = self._histories.get(ask.params[previous] if previous else conversation)
+        if history is None or ask.api == SIDE:
+            return ask
+        repeated = ask.turns[:1] == history[:1] and history[0].get("role") in SYSTEM_ROLES
+        held = "(the earlier turns; the system prompt is sent again)" if repeated else "(the earlier turns)"
+        params = {**ask.params, previous or "history": held}
+        return replace(ask, params=params, turns=history + ask.turns[repeated:])
+
+
+class _Renumbering:
+    def __init__(self, issued: dict[str, str]) -> None:
+        self._issued = issued
+        self._labels: dict[str, str] = {}
+        self._calls = self._others = 0
+
+    def ask(self, ask: Ask) -> Ask:
+        turns = [self._turn(turn) for turn in ask.turns]
+        return Ask(ask.api, ask.model, self._walk(ask.params, ""), self._walk(ask.tools, ""), turns)
+
+    def _turn(self, turn: Turn) -> Turn:
+        calls = turn.get("tool_calls")
+        ids = [call.get("id") for call in calls if isinstance(call, dict)] if isinstance(calls, list) else []
+        answered = turn.get("tool_call_id")
+        if isinstance(answered, str) and answered not in self._labels:
+            ids.append(answered)
+        for call_id in ids:
+            if call_id and isinstance(call_id, str):  # some servers use one id again and again
+                self._calls += 1
+                self._labels[call_id] = f"call_{self._calls}"
+        renumbered: Turn = self._walk(turn, "")
+        return renumbered
+
+    def _walk(self, value: Json, key: str) -> Json:
+        if isinstance(value, dict):
+            return {name: self._walk(item, name) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self._walk(item, key) for item in value]
+        if not isinstance(value, str) or (len(value) < _UNMISTAKABLE and not key.lower().endswith("id")):
+            return value
+        if value in self._issued and value not in self._labels:
+            self._others += 1
+            self._labels[value] = self._issued[value] or f"id_{self._others}"
+        return self._labels.get(value, value)
+
+
+def _conversation(ask: Ask) -> str:
+    value = ask.params.get("conversation") or ask.params.get("conversation_id")
+    value = value.get("id") if isinstance(value, dict) else value
+    return value if isinstance(value, str) else ""
+
+
+def _as_turn(answer: Answer) -> Turn:
+    calls = [{"id": call.id, "name": call.name, "arguments": call.arguments} for call in answer.tool_calls]
+    return {"role": "assistant", "content": answer.output, **({"tool_calls": calls} if calls else {})}

@@ -1,0 +1,89 @@
+"""What one task saw: a trajectory, or a golden."""
+
+from dataclasses import dataclass, field
+
+from pytest_llmtrace.errors import LlmtraceError
+from pytest_llmtrace.traces.entry import Entry
+from pytest_llmtrace.traces.values import digest
+from pytest_llmtrace.wire.call import Json
+
+CASSETTE = "cassette.json"
+
+
+class Damaged(LlmtraceError):
+    """A file of a trace cannot be used."""
+
+    cure = "restore it with git, or record it again:  pytest --llmtrace-update --lf"
+
+
+class TooNew(Damaged):
+    """A later release wrote it."""
+
+    cure = "upgrade pytest-llmtrace"
+
+
+@dataclass(eq=False)
+class Trace:
+    entries: list[Entry] = field(default_factory=list)
+    documents: dict[str, dict[str, Json]] = field(default_factory=dict)  # by stem; see `parse`
+    run_values: dict[str, str] = field(default_factory=dict)  # the run's own paths and times, as they occur
+    variables: list[str] = field(default_factory=list)  # environment variables that held credentials
+    by_pytest: bool = False  # of a test or a fixture, not of a traced program
+    # Only for a trace that was read from a folder:
+    folder: str = ""  # as shown to the user
+    node_files: dict[str, bytes] = field(default_factory=dict)
+    seals: dict[str, str] = field(default_factory=dict)
+    intact: bool = False  # node files and replies are byte for byte as they were written
+    four_keys: bool = False  # plain node files with no cassette, as Datus writes them
+    edited: list[str] = field(default_factory=list)  # nodes whose requests are not the recorded ones
+
+    def nodes(self) -> dict[str, list[Entry]]:
+        """The entries of each node."""
+        nodes: dict[str, list[Entry]] = {stem: [] for stem in self.documents}
+        for entry in self.entries:
+            if entry.counts:
+                nodes.setdefault(entry.node, []).append(entry)
+        return nodes
+
+    def parse(self) -> "Trace":
+        """Read the node files, which a replay without drift never needs to."""
+        if self.documents or not self.node_files:
+            return self
+        from pytest_llmtrace.traces import nodefile
+
+        documents = {stem: self._load(stem) for stem in self.node_files}
+        if self.four_keys:
+            if any(doc.keys() - set(nodefile.FOUR_KEYS) for doc in documents.values()):
+                raise Damaged(f"{self.folder}/{CASSETTE} is missing")
+            self.entries = [nodefile.four_key_entry(stem, doc) for stem, doc in documents.items()]
+            self.documents = documents
+            return self
+        for stem, entries in self.nodes().items():
+            try:
+                nodefile.fill(entries, documents[stem])
+                if not self.intact and nodefile.seal(documents[stem]) != self.seals[stem]:
+                    self.edited.append(stem)
+            except (LookupError, TypeError, ValueError, AttributeError):
+                raise Damaged(f"{self.folder}/{stem}.yml lacks keys or calls that were recorded") from None
+        asks = {entry.key: entry.ask for entry in self.entries if not entry.retried}
+        for entry in self.entries:
+            if entry.retried:
+                entry.ask = asks.get(entry.key, entry.ask)
+        self.documents = {stem: documents[stem] for stem in self.nodes()}
+        return self
+
+    def _load(self, stem: str) -> dict[str, Json]:
+        from pytest_llmtrace.traces import yaml_text
+
+        try:
+            doc = yaml_text.load(self.node_files[stem])
+        except LlmtraceError as error:
+            raise Damaged(f"{self.folder}/{stem}.yml: {error}") from None
+        if not isinstance(doc, dict) or not doc:
+            raise Damaged(f"{self.folder}/{stem}.yml is not a node file")
+        return doc
+
+
+def checksum(node_files: dict[str, bytes], entries: list[Entry]) -> str:
+    files = (part for stem in sorted(node_files) for part in (stem, node_files[stem].replace(b"\r\n", b"\n")))
+    return digest(*files, *(entry.reply.body for entry in entries))

@@ -1,0 +1,219 @@
+"""Judges a task against its golden, and saves what it saw."""
+
+from __future__ import annotations
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+
+from pytest_llmtrace import context
+from pytest_llmtrace.drift import kinds
+from pytest_llmtrace.drift.change import Change
+from pytest_llmtrace.errors import LlmtraceError
+from pytest_llmtrace.exchange import Exchange
+from pytest_llmtrace.report.result import Result, without_dropped
+from pytest_llmtrace.scope import OFFLINE_MODES
+from pytest_llmtrace.task import Task
+from pytest_llmtrace.traces.entry import LOCAL_APIS, MCP_SETUP, SIDE_APIS, STEP, Entry
+from pytest_llmtrace.traces.store import RunNotes
+from pytest_llmtrace.traces.trace import TooNew, Trace
+
+
+class Verdict:
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self.own_failure = ""  # why the task failed, if not through us
+        self._state: object = None
+        self._trace: Trace | None = None
+        self._changes: list[Change] = []
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether there is nothing to judge. A test of an MCP server alone is not ours."""
+        task = self.task
+        if task.golden or task.damage or task.stops:
+            return False
+        return all(exchange.real and exchange.api != STEP for exchange in task.exchanges) and (
+            task.mode in OFFLINE_MODES or not task.exchanges
+        )
+
+    def result(self, *, final: bool = False) -> Result:
+        """As things stand. Until it is `final`, calls that teardown will make are not missed."""
+        task = self.task
+        waits = not final and any(entry.teardown for entry in task.replies.trace.entries)
+        state = waits, len(task.stops), [(x.began, x.ended, x.first_byte, x.retried) for x in task.exchanges]
+        if state != self._state:
+            self._state, self._trace = state, None
+            self._changes = [] if self.is_empty or self._is_as_recorded(waits) else self._judge(waits)
+        changes = self._changes if self._finished else without_dropped(self._changes)
+        result = Result(task.id, task.label, not task.golden and task.mode != "off", changes=changes)
+        result.refusal = self._refusal(changes)
+        result.next_step = self._next_step(result)
+        return result
+
+    def finish(self) -> Result:
+        """Judge for the last time, save the trajectory and, under update, accept it."""
+        task, run = self.task, self.task.run
+        result = self.result(final=True)
+        result.counts = _counts(task.exchanges)
+        try:
+            self._save(result.refusal)
+            if run.update and not result.refusal:
+                from pytest_llmtrace.goldens import accept
+
+                accept(run, result)
+        except LlmtraceError as error:
+            result.changes = [*result.changes, Change(kind=kinds.NOT_SAVED, note=str(error))]
+        result.notes = _notes(self._trace) if self._trace else []
+        if result.refusal and run.update and not result.changes:
+            result.notes.append(f"not accepted: {result.refusal}")
+        return result
+
+    def share(self) -> None:
+        """Let the other workers have a shared fixture's answers, now that it is set up."""
+        self.result()
+        with suppress(LlmtraceError):  # `finish` reports it
+            self._save("its run did not end")
+
+    def _save(self, refusal: str) -> None:
+        task, run = self.task, self.task.run
+        with task.held:
+            whole = run.save or run.scratch
+            if not (whole or run.models) or task.blocked:
+                return
+            trace = self._current_trace() if whole else self._of_traced_models()
+            if not (trace.entries or whole):
+                return
+            notes = RunNotes(run.id, task.label, task.mode, task.golden_fingerprint, refusal, self._finished)
+            notes.output, notes.mask, notes.names_known = task.output, list(task.mask), context.names_known
+            if len(trace.entries) < len(task.exchanges):
+                notes.partial, notes.refusal = True, "only the models that agent.yml names were saved"
+            if task.shared:
+                trace = replace(trace, entries=trace.entries + self._listed_elsewhere(trace))
+            trace.by_pytest = run.by_pytest
+            run.store.save(task.id, trace, notes)
+
+    @property
+    def _finished(self) -> bool:
+        stopped = any(x.borrowed and x.reply and not x.reply.status for x in self.task.exchanges)
+        return not (self.own_failure or self.task.stops or stopped)
+
+    def _current_trace(self) -> Trace:
+        self._trace = self._trace or self.task.trace()
+        return self._trace
+
+    def _is_as_recorded(self, waits: bool) -> bool:
+        """The common case, proved without decoding anything."""
+        task, golden = self.task, self.task.golden
+        if not (golden and golden.intact) or task.stops or not all(map(_is_unchanged, task.exchanges)):
+            return False
+        sources = {exchange.source for exchange in task.exchanges if not exchange.retried}
+        missing = (entry for entry in golden.entries if entry not in sources and entry.counts)
+        return sources <= task.replies.used and all(waits and entry.teardown for entry in missing)
+
+    def _judge(self, waits: bool) -> list[Change]:
+        task = self.task
+        stops = [Change(kind=kinds.STOPPED, note=why, hint=cure) for why, cure in dict.fromkeys(task.stops)]
+        if task.mode == "off" or task.blocked:
+            return stops
+        if task.damage:
+            return [Change(kind=kinds.DAMAGED, note=str(task.damage), hint=task.damage.cure)]
+        from pytest_llmtrace.drift.answers import provider_errors
+        from pytest_llmtrace.drift.compare import compare
+
+        trace, golden = self._current_trace(), task.golden
+        offline = task.mode in OFFLINE_MODES or task.missing_key
+        if golden is None or (golden.four_keys and offline):
+            why = f"{golden.folder} has no cassette" if golden else "nothing is recorded for this task"
+            errors = [error for entry in trace.entries for error in provider_errors(entry)]
+            return stops + errors + ([Change(kind=kinds.NO_GOLDEN, note=why)] if offline else [])
+        changes = compare(
+            golden, trace, task.rules, task.run.redactor, names=context.names_known, teardown=not waits
+        )
+        if task.missing_key and not changes:  # in live mode nothing differs, but nothing was asked either
+            stops.append(Change(kind=kinds.STOPPED, note=task.missing_key))
+        return stops + [
+            replace(c, follows=None if c.follows is None else c.follows + len(stops)) for c in changes
+        ]
+
+    def _refusal(self, changes: list[Change]) -> str:
+        task = self.task
+        for change in changes:
+            if change.kind in (kinds.FAILED, kinds.PROVIDER_ERROR, kinds.STOPPED):
+                return f"{change.kind}: {change.note}"
+        if any(exchange.borrowed for exchange in task.exchanges):
+            return "a changed request was not sent, so its answer is not its own"
+        if isinstance(task.damage, TooNew):
+            return str(task.damage)
+        if task.mode == "verify" and changes:
+            return "in verify mode the application never saw the new answers"
+        return self.own_failure
+
+    def _next_step(self, result: Result) -> str:
+        task, run = self.task, self.task.run
+        found = {change.kind for change in result.changes}
+        if task.missing_key:
+            return task.missing_key
+        if found & {kinds.PROVIDER_ERROR, kinds.STOPPED, kinds.DAMAGED} or not (found or result.new):
+            return ""
+        if run.save and not result.refusal:
+            return f"{'accept the changes' if found else 'make them goldens'}:  {run.accept_command}"
+        if kinds.FAILED in found or (run.save and result.refusal == self.own_failure):
+            return f"it cannot be accepted: {result.refusal}"
+        command = run.record_command.format(
+            mode=" --llmtrace-mode=live" if task.mode in ("live", "verify") else ""
+        )
+        if not found:
+            return f"record them:  {command.removesuffix(' --lf')}"
+        if found <= {kinds.RENAMED, kinds.DROPPED}:
+            return f"accept it, with no model call:  {command} ; {run.accept_command}"
+        return f"{'record it' if kinds.NO_GOLDEN in found else 'see what the model answers now'}:  {command}"
+
+    def _of_traced_models(self) -> Trace:
+        task, models = self.task, self.task.run.models
+        entries = task.recording.entries(task.exchanges)
+        wanted = {x: e for x, e in entries.items() if models and models.saves(e.ask.model, x.request.url)}
+        return task.recording.trace(wanted)
+
+    def _listed_elsewhere(self, trace: Trace) -> list[Entry]:
+        """Which test first lists a shared MCP session's tools depends on the selection, so listings add up."""
+        others = (self.task.saved_in_this_run() or Trace(), self.task.replies.trace)
+        listed = {
+            entry.key: entry
+            for other in reversed(others)
+            for entry in other.entries
+            if entry.api == MCP_SETUP
+        }
+        own = {entry.key for entry in trace.entries}
+        return [entry for key, entry in listed.items() if key not in own]
+
+
+def _is_unchanged(exchange: Exchange) -> bool:
+    source = exchange.source
+    if source is None or exchange.samples or (source.counts and source.name != exchange.name):
+        return False
+    return exchange.played or (
+        exchange.real and exchange.reply is not None and exchange.reply.body == source.reply.body
+    )
+
+
+def _counts(exchanges: list[Exchange]) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    for exchange in exchanges:
+        if exchange.api not in LOCAL_APIS and not (
+            exchange.borrowed and exchange.reply and not exchange.reply.status
+        ):
+            side = "side " if exchange.api in SIDE_APIS else ""
+            counts[side + ("replayed" if exchange.played else "sent")] += 1
+            counts["sent"] += len(exchange.samples)
+    return counts
+
+
+def _notes(trace: Trace) -> list[str]:
+    notes = []
+    for entry in trace.entries:
+        if entry.failed and not (entry.retried or entry.borrowed):
+            notes.append(f"{entry.node or 'a side call'} failed: {entry.answer.error or 'no reply'}")
+        elif entry.counts and entry.answer.undecoded:
+            notes.append(f"the reply to {entry.node} could not be decoded, and is kept raw")
+    return notes
