@@ -11,6 +11,8 @@ from pytest_llmtrace.capture.imports import when_imported
 _PATCHES = {
     "httpx": "httpx_client",
     "httpx2": "httpx_client",
+    "httpx_curl_cffi": "httpx_client",
+    "pyreqwest.compatibility.httpx": "httpx_client",
 }
 
 

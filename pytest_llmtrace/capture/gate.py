@@ -1,52 +1,159 @@
-"""What every HTTP client's patch shares: asking the current task about a request, and copying its reply."""
+"""What every HTTP client's patch shares: asking the current task about a request, and doing as it says.
+
+A patch calls `admits`, reads the body only then, calls `begin`, and hands the exchange to `send`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+import sys
+import threading
+import time
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, NoReturn, TypeVar
+from urllib.parse import unquote, urljoin
 
 from pytest_llmtrace import context
-from pytest_llmtrace.wire.call import Ending, Reply, Request
-from pytest_llmtrace.wire.routes import may_be_traced
+from pytest_llmtrace.capture.tee import Tee
+from pytest_llmtrace.wire import routes
+from pytest_llmtrace.wire.call import Reply, Request
 
 if TYPE_CHECKING:
     from pytest_llmtrace.exchange import Exchange
+    from pytest_llmtrace.scope import Scope
+
+Response = TypeVar("Response")
+
+PATIENCE = 30.0  # seconds in which an application that gave up on a reply must give up on it again
+_sending = ContextVar("llmtrace_sending", default=False)  # so that layered clients count a call once
+_redirected: ContextVar[tuple[Exchange, str] | None] = ContextVar("llmtrace_redirected", default=None)
 
 
-def begin(method: str, url: str, headers: dict[str, str], body: Callable[[], bytes]) -> Exchange | None:
-    """The exchange for this request, or None to let it pass untouched. Raises if it must not be sent.
-
-    If `exchange.reply` is set, play it. Otherwise send the request and copy the reply through a `Tee`.
-    Either way, send it `exchange.extra` more times and hand those replies to `exchange.sampled`.
-    """
-    task = context.current_task()
-    if task is None or not may_be_traced(method, url, headers):
+def watcher() -> Scope | None:
+    """Who is to be asked about a request. No one, beneath the gate or in another recorder's cassette."""
+    vcr, cassetter = sys.modules.get("vcr.patch"), sys.modules.get("cassetter._state")
+    if (
+        _sending.get()
+        or getattr(getattr(vcr, "_bindings", None), "owners", None)
+        or getattr(cassetter, "_fallback_cassettes", None)
+    ):
         return None
-    return task.begin(Request(method, url, headers, body()), context.current_node())
+    return context.current_task()
 
 
-class Tee:
-    """Collects a reply while the application reads it."""
+def admits(scope: Scope, method: str, url: str, headers: Mapping[str, str], streamed: bool) -> bool:
+    """Whether the request may be ours. `headers` has names in lower case; a `streamed` body is yet unread."""
+    if _follows_redirect(scope, url):
+        return True
+    if routes.may_be_traced(method, url, headers):
+        return (
+            not streamed
+            or headers.get("content-type", "").partition(";")[0] == "application/json"
+            or routes.is_for_provider(routes.split_url(url)[0], headers)
+        )
+    if scope.mode == "replay" and routes.is_provider_host(host := routes.split_url(url)[0]):
+        scope.stop(
+            f"a token was requested from {host}; tokens are never recorded, and a replay sends nothing",
+            'give the client an API key in tests, or mark the test  @pytest.mark.llmtrace(mode="off")',
+        )
+    return False
 
-    def __init__(self, exchange: Exchange) -> None:
-        self._exchange = exchange
-        self._status = 0
-        self._headers: dict[str, str] = {}
-        self._chunks: list[bytes] = []
-        exchange.so_far = self._reply
 
-    def start(self, status: int, headers: Iterable[tuple[str, str]]) -> None:
-        self._status = status
-        self._headers = {name.lower(): value for name, value in headers}
+def begin(scope: Scope, request: Request) -> Exchange | None:
+    """The exchange for this request, or None to let it pass untouched. Raises if it must not be sent."""
+    if exchange := _follows_redirect(scope, request.url):
+        _redirected.set(None)
+        return exchange
+    return scope.begin(request, context.current_node())
 
-    def feed(self, chunk: bytes) -> None:
-        self._exchange.received()
-        self._chunks.append(chunk)
 
-    def end(self, ending: Ending = "") -> None:
-        """The first ending counts, so closing a reply that was read to its end changes nothing."""
-        if self._exchange.reply is None:
-            self._exchange.end(self._reply(ending))
+def send(
+    exchange: Exchange,
+    url: str,
+    forward: Callable[[Tee], Response],
+    fetch: Callable[[Tee], object],
+    play: Callable[[Exchange, Reply], Response],
+) -> Response:
+    """`forward` sends the request and has its reply copied; `fetch` also reads it, maybe in a thread."""
+    if exchange.extra:
+        from pytest_llmtrace.capture.samples import sample
 
-    def _reply(self, ending: Ending = "closed") -> Reply:
-        return Reply(self._status, self._headers, b"".join(self._chunks), ending)
+        with _beneath_the_gate():
+            sample(exchange, fetch)
+    if reply := exchange.reply:
+        if not reply.status and reply.ending == "closed":
+            stall(exchange)
+        return play(exchange, reply)
+    with _copying(exchange, url) as tee:
+        return forward(tee)
+
+
+async def send_async(
+    exchange: Exchange,
+    url: str,
+    forward: Callable[[Tee], Awaitable[Response]],
+    fetch: Callable[[Tee], Awaitable[object]],
+    play: Callable[[Exchange, Reply], Awaitable[Response]],
+) -> Response:
+    if exchange.extra:
+        from pytest_llmtrace.capture.samples import sample_async
+
+        with _beneath_the_gate():
+            await sample_async(exchange, fetch)
+    if reply := exchange.reply:
+        if not reply.status and reply.ending == "closed":
+            await stall_async(exchange)
+        return await play(exchange, reply)
+    with _copying(exchange, url) as tee:
+        return await forward(tee)
+
+
+def stall(exchange: Exchange) -> NoReturn:
+    """The recording ends here because the application gave up, which it can do by abandoning a thread."""
+    if threading.current_thread() is not threading.main_thread():
+        for _ in range(100):
+            time.sleep(PATIENCE / 100)
+            if exchange.scope not in context.tasks and exchange.scope is not context.local_task.get():
+                raise SystemExit  # the task is over; this ends a thread quietly
+    exchange.overrun()
+
+
+async def stall_async(exchange: Exchange) -> NoReturn:
+    """Wait to be cancelled, as when it was recorded."""
+    await sleep(PATIENCE)
+    exchange.overrun()
+
+
+async def sleep(seconds: float) -> None:
+    asyncio = sys.modules.get("asyncio")
+    await (asyncio if asyncio and asyncio._get_running_loop() else sys.modules["trio"]).sleep(seconds)
+
+
+@contextmanager
+def _beneath_the_gate() -> Iterator[None]:
+    _sending.set(True)
+    try:
+        yield
+    finally:
+        _sending.set(False)
+
+
+@contextmanager
+def _copying(exchange: Exchange, url: str) -> Iterator[Tee]:
+    tee = Tee(exchange)
+    with _beneath_the_gate(), tee.watching():
+        yield tee
+    if tee.location:
+        _redirected.set((exchange, _place(urljoin(url, tee.location))))
+
+
+def _follows_redirect(scope: Scope, url: str) -> Exchange | None:
+    """All hops are one call with the last reply, so a replay needs none of the places that they named."""
+    exchange, target = _redirected.get() or (None, "")
+    return exchange if exchange and exchange.scope is scope and target == _place(url) else None
+
+
+def _place(url: str) -> str:
+    host, path, query = routes.split_url(url)
+    return f"{host.lower()}{path}?{unquote(query)}"
