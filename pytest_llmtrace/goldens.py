@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pytest_llmtrace.drift import kinds
 from pytest_llmtrace.drift.change import Change
 from pytest_llmtrace.errors import LlmtraceError
-from pytest_llmtrace.report.result import Result, without_dropped
+from pytest_llmtrace.report.result import Result
 from pytest_llmtrace.run import Run
 from pytest_llmtrace.settings import Rules
 from pytest_llmtrace.traces.folders import Files
@@ -43,9 +43,14 @@ def review(run: Run, task: str) -> Review:
         result.refusal = str(error) if isinstance(error, TooNew) else result.refusal
     if golden and golden is not trace and not notes.partial:
         rules = run.settings.rules.for_task(notes.output, notes.mask)
-        changes = differences(run, golden, trace, rules, names=notes.names_known)
-        result.changes = changes if notes.finished else without_dropped(changes)
-    if golden and not result.changes and not _is_outdated(golden, trace):
+        result.changes = differences(
+            run, golden, trace, rules, names=notes.names_known, finished=notes.finished
+        )
+    if (
+        golden
+        and not result.changes
+        and not (_is_outdated(golden, trace) or _hides_more(files, golden_files))
+    ):
         return Review(result, golden, trace)
     result.refusal = result.refusal or _refusal(result, trace, notes.golden == fingerprint(golden_files))
     result.next_step = (
@@ -54,10 +59,10 @@ def review(run: Run, task: str) -> Review:
     return Review(result, golden, trace, files if trace.entries else {})
 
 
-def differences(run: Run, golden: Trace, trace: Trace, rules: Rules, *, names: bool = True) -> list[Change]:
+def differences(run: Run, golden: Trace, trace: Trace, rules: Rules, **options: bool) -> list[Change]:
     from pytest_llmtrace.drift.compare import compare
 
-    return compare(golden, trace, rules, run.redactor, names=names)
+    return compare(golden, trace, rules, run.redactor, **options)
 
 
 def accept(run: Run, result: Result) -> None:
@@ -76,6 +81,12 @@ def _is_outdated(golden: Trace, trace: Trace) -> bool:
     """Whether the run has something that replay or verify needs and the golden lacks."""
     samples = [sum(len(entry.samples) for entry in side.entries) for side in (golden, trace)]
     return golden.four_keys or samples[1] > samples[0] or not set(trace.variables) <= set(golden.variables)
+
+
+def _hides_more(files: Files, golden_files: Files) -> bool:
+    """A rule that was added since must take the secret out of the golden."""
+    new, old = (sum(data.count(b"[REDACTED") for data in side.values()) for side in (files, golden_files))
+    return new > old
 
 
 def _refusal(result: Result, trace: Trace, same_golden: bool) -> str:

@@ -16,7 +16,7 @@ Index = dict[str, list[Entry]]
 
 
 class Replies:
-    """Tries the cheapest proof first: equal bytes, an equal key as recorded, an equal key under today's rules."""
+    """Tries the cheapest proof first: equal bytes, the key as recorded, the key under today's rules."""
 
     def __init__(self, trace: Trace) -> None:
         self.trace = trace

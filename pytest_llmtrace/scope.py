@@ -24,7 +24,7 @@ class Scope:
     def begin(
         self, request: Request, name: str, ask: Ask | None = None, real: bool = False
     ) -> Exchange | None:
-        """See `capture.gate.begin`. A step or an MCP call brings its `ask`, and runs in any mode if `real`."""
+        """See `capture.gate.begin`. A step or an MCP call brings its `ask`, and always runs if `real`."""
         if ask is not None:
             return None
         exchange = Exchange(self, request)

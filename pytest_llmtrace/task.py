@@ -151,7 +151,7 @@ class Task(Scope):
         if isinstance(recorded, Entry) and not exchange.borrowed and not recorded.failed:
             if self.mode == "verify" and self._can_sample(exchange):
                 exchange.extra = self.run.samples or 1 + len(recorded.samples)
-            elif self.mode == "record" and self.run.samples:
+            elif self.mode == "record" and self.run.samples and recorded in self.replies.used:
                 exchange.extra = max(0, self._answers_wanted(exchange) - 1 - len(recorded.samples))
             if exchange.extra and (no_key := missing_key(exchange.request)):
                 self.stop(no_key)
@@ -167,7 +167,12 @@ class Task(Scope):
         return self._play(exchange, counterpart)
 
     def _answers_wanted(self, exchange: Exchange) -> int:
-        return (self.run.samples or 1) if self._can_sample(exchange) else 1
+        """A task that was sampled stays so, or `verify` would take its noise for drift."""
+        return self.run.samples or self._recorded_answers if self._can_sample(exchange) else 1
+
+    @cached_property
+    def _recorded_answers(self) -> int:
+        return 1 + max((len(entry.samples) for entry in self.replies.trace.entries), default=0)
 
     def _can_sample(self, exchange: Exchange) -> bool:
         return exchange.api not in (*SIDE_APIS, *LOCAL_APIS)
@@ -187,7 +192,7 @@ class Task(Scope):
 
     @cached_property
     def _recorded_elsewhere(self) -> Replies:
-        """A shared fixture must get the same answers in every worker, as its tests' prompts may quote them."""
+        """A shared fixture must get the same answers in every worker: its tests' prompts may quote them."""
         self.held.enter_context(self.run.store.lock(self.id))
         return Replies(self.saved_in_this_run() or Trace())
 

@@ -11,7 +11,7 @@ from pytest_llmtrace.drift import kinds
 from pytest_llmtrace.drift.change import Change
 from pytest_llmtrace.errors import LlmtraceError
 from pytest_llmtrace.exchange import Exchange
-from pytest_llmtrace.report.result import Result, without_dropped
+from pytest_llmtrace.report.result import Result
 from pytest_llmtrace.scope import OFFLINE_MODES
 from pytest_llmtrace.task import Task
 from pytest_llmtrace.traces.entry import LOCAL_APIS, MCP_SETUP, SIDE_APIS, STEP, Entry
@@ -41,13 +41,13 @@ class Verdict:
         """As things stand. Until it is `final`, calls that teardown will make are not missed."""
         task = self.task
         waits = not final and any(entry.teardown for entry in task.replies.trace.entries)
-        state = waits, len(task.stops), [(x.began, x.ended, x.first_byte, x.retried) for x in task.exchanges]
+        progress = [(x.began, x.ended, x.first_byte, x.retried) for x in task.exchanges]
+        state = waits, self._finished, len(task.stops), progress
         if state != self._state:
             self._state, self._trace = state, None
             self._changes = [] if self.is_empty or self._is_as_recorded(waits) else self._judge(waits)
-        changes = self._changes if self._finished else without_dropped(self._changes)
-        result = Result(task.id, task.label, not task.golden and task.mode != "off", changes=changes)
-        result.refusal = self._refusal(changes)
+        result = Result(task.id, task.label, not task.golden and task.mode != "off", changes=self._changes)
+        result.refusal = self._refusal(result.changes)
         result.next_step = self._next_step(result)
         return result
 
@@ -128,7 +128,13 @@ class Verdict:
             errors = [error for entry in trace.entries for error in provider_errors(entry)]
             return stops + errors + ([Change(kind=kinds.NO_GOLDEN, note=why)] if offline else [])
         changes = compare(
-            golden, trace, task.rules, task.run.redactor, names=context.names_known, teardown=not waits
+            golden,
+            trace,
+            task.rules,
+            task.run.redactor,
+            names=context.names_known,
+            finished=self._finished,
+            teardown=not waits,
         )
         if task.missing_key and not changes:  # in live mode nothing differs, but nothing was asked either
             stops.append(Change(kind=kinds.STOPPED, note=task.missing_key))
@@ -154,14 +160,18 @@ class Verdict:
         found = {change.kind for change in result.changes}
         if task.missing_key:
             return task.missing_key
-        if found & {kinds.PROVIDER_ERROR, kinds.STOPPED, kinds.DAMAGED} or not (found or result.new):
+        if found & {kinds.PROVIDER_ERROR, kinds.STOPPED, kinds.DAMAGED, kinds.NO_SAMPLES} or not (
+            found or result.new
+        ):
             return ""
         if run.save and not result.refusal:
-            return f"{'accept the changes' if found else 'make them goldens'}:  {run.accept_command}"
+            diff = run.accept_command.replace("accept", "diff", 1)
+            step = f"see it all:  {diff}    accept it" if found else "make them goldens"
+            return f"{step}:  {run.accept_command}"
         if kinds.FAILED in found or (run.save and result.refusal == self.own_failure):
             return f"it cannot be accepted: {result.refusal}"
-        command = run.record_command.format(
-            mode=" --llmtrace-mode=live" if task.mode in ("live", "verify") else ""
+        command = run.record_command.replace(
+            "{mode}", " --llmtrace-mode=live" * (task.mode in ("live", "verify"))
         )
         if not found:
             return f"record them:  {command.removesuffix(' --lf')}"
@@ -176,7 +186,7 @@ class Verdict:
         return task.recording.trace(wanted)
 
     def _listed_elsewhere(self, trace: Trace) -> list[Entry]:
-        """Which test first lists a shared MCP session's tools depends on the selection, so listings add up."""
+        """What a shared MCP session is asked to list depends on the tests selected, so listings add up."""
         others = (self.task.saved_in_this_run() or Trace(), self.task.replies.trace)
         listed = {
             entry.key: entry

@@ -8,6 +8,11 @@ from support.server import ModelServer
 os.environ.update(NO_TELEMETRY)
 
 
+def pytest_collectstart(collector):
+    # The example's goldens put this checkout in replay mode, but these tests call their own servers.
+    collector.add_marker(pytest.mark.llmtrace(mode="off"))
+
+
 @pytest.fixture
 def server():
     server = ModelServer()

@@ -14,7 +14,7 @@ from pytest_llmtrace.errors import LlmtraceError
 # name -> what it does, and an example
 _COMMANDS = {
     "diff": (
-        "compare the last saving run with the goldens, or the goldens with a git revision",
+        "compare the last saving run, or a git revision, with the goldens",
         "llmtrace diff --base main --format markdown",
     ),
     "accept": ("make the last saving run, or the named tasks, golden", "llmtrace accept test_sql.test_top"),

@@ -17,7 +17,7 @@ _ALIKE = 0.5
 
 
 def match(olds: Sequence[Entry], news: Sequence[Entry], *signatures: Signature) -> list[Pair]:
-    """Pair, in order, the entries whose first signatures are equal, then those left by the second, and so on."""
+    """Pair, in order, the entries that are equal by the first signature, then the rest by the next."""
     pairs: list[Pair] = []
     for signature in signatures:
         if not (olds and news):
@@ -35,7 +35,7 @@ def unpaired(entries: Sequence[Entry], pairs: list[Pair]) -> list[Entry]:
     return [entry for entry in entries if entry not in paired]
 
 
-def pair_up(olds: Sequence[Entry], news: Sequence[Entry]) -> list[Pair]:
+def pair_up(olds: Sequence[Entry], news: Sequence[Entry], *, only_alike: bool = False) -> list[Pair]:
     """Pair requests that differ with those that they most likely were."""
     pairs = match(olds, news, _same_turns, _same_user_texts, _same_last_turn)
     olds, news = unpaired(olds, pairs), unpaired(news, pairs)
@@ -43,7 +43,7 @@ def pair_up(olds: Sequence[Entry], news: Sequence[Entry]) -> list[Pair]:
         (-likeness, abs(i - j), i, j)
         for j, new in enumerate(news)
         for i in range(max(0, j - _NEIGHBOURS), min(len(olds), j + _NEIGHBOURS))
-        if (likeness := _likeness(olds[i], new)) >= 0
+        if (likeness := _likeness(olds[i], new, only_alike)) >= 0
     ]
     taken: set[Entry] = set()
     for *_, i, j in sorted(candidates):
@@ -63,7 +63,11 @@ def _streams(entry: Entry) -> bool:
 
 
 def _family(entry: Entry) -> Hashable:
-    """Only entries of one family are ever paired. All model calls are one."""
+    """Only entries of one family are ever paired."""
+    return entry.teardown, _purpose(entry)
+
+
+def _purpose(entry: Entry) -> Hashable:
     params = entry.ask.params
     if entry.api == SIDE:
         return params.get("endpoint")
@@ -93,7 +97,7 @@ def _same_last_turn(entry: Entry) -> Hashable:
     return (_family(entry), entry.name, count, entry.turn_keys[-1]) if count > 2 else entry
 
 
-def _likeness(old: Entry, new: Entry) -> float:
+def _likeness(old: Entry, new: Entry, only_alike: bool) -> float:
     """Negative for entries that are not to be paired."""
     if _family(old) != _family(new):
         return -1
@@ -101,6 +105,8 @@ def _likeness(old: Entry, new: Entry) -> float:
         return _overlap(canonical(old.ask.params), canonical(new.ask.params))
     alike = sum(map(_overlap, old.prompts, new.prompts)) / 2
     if old.name and new.name and old.name != new.name and alike <= _ALIKE:
+        return -1
+    if only_alike and alike <= _ALIKE and not (new.name and old.name == new.name):
         return -1
     return alike + (old.name == new.name) + 1 / (1 + abs(len(old.turn_keys) - len(new.turn_keys)))
 

@@ -24,21 +24,26 @@ def compare(
     redactor: Redactor,
     *,
     names: bool = True,
+    finished: bool = True,
     teardown: bool = True,
 ) -> list[Change]:
     """Calls are matched by content alone, so neither their order nor their grouping into nodes is drift.
 
-    Without `names`, renamed nodes pass. Without `teardown`, calls that teardown will make are not missed.
+    Without `names`, renamed nodes pass. A run that has not `finished` may not have come to a call, so none
+    is missed; without `teardown`, that holds for the calls of teardown.
     """
     golden.parse(), trace.parse()
     lens = Lens(rules, redactor, {**golden.run_values, **trace.run_values})
     if golden.four_keys or trace.four_keys:
-        return _with_hints(compare_four_keys(golden, trace, lens))
+        changes = compare_four_keys(golden, trace, lens)  # dropped calls come last
+        return _with_hints([change for change in changes if finished or change.kind != kinds.DROPPED])
     olds, news = ([entry for entry in side.entries if not entry.retried] for side in (golden, trace))
     same, repeats = _same_requests(olds, news, golden.edited, lens)
     olds = [old for old in unpaired(olds, same) if teardown or not old.teardown]
-    changed = pair_up(olds, [new for new in unpaired(news, same) if new not in repeats])
-    dropped = [old for old in unpaired(olds, changed) if old.counts]
+    changed = pair_up(
+        olds, [new for new in unpaired(news, same) if new not in repeats], only_alike=not finished
+    )
+    dropped = [old for old in unpaired(olds, changed) if old.counts and finished]
     differ, unchanged = RequestDiffer(lens), {new for _, new in same}
     partner = {new: old for old, new in same + changed}
 

@@ -8,7 +8,7 @@ from pytest_llmtrace.drift.change import Change
 from pytest_llmtrace.drift.lens import Lens
 from pytest_llmtrace.drift.requests import of_kind, summary
 from pytest_llmtrace.drift.text import diff_text
-from pytest_llmtrace.traces.entry import Entry
+from pytest_llmtrace.traces.entry import MCP, Entry
 from pytest_llmtrace.traces.nodefile import four_key_entry
 from pytest_llmtrace.traces.trace import Trace
 
@@ -43,7 +43,9 @@ def compare_four_keys(golden: Trace, trace: Trace, lens: Lens) -> list[Change]:
 
 
 def _as_steps(trace: Trace) -> Trace:
-    return Trace([_as_step(stem, trace) for stem in trace.documents])
+    """Without the nodes that only used MCP, for which Datus writes no file."""
+    nodes = trace.nodes().items()
+    return Trace([_as_step(stem, trace) for stem, entries in nodes if any(e.api != MCP for e in entries)])
 
 
 def _as_step(stem: str, trace: Trace) -> Entry:

@@ -26,7 +26,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--save_llm_trace",
         "--save-llm-trace",
         action="store_true",
-        help="write each test's LLM calls to trajectory/{task_id}/{node_id}.yml; send only new or changed ones",
+        help="write LLM calls to trajectory/{task_id}/{node_id}.yml; send only new or changed ones",
     )
     add("--trajectory_dir", "--trajectory-dir", metavar="DIR", help="write there, not to trajectory/")
     add("--llmtrace-update", action="store_true", help="--save_llm_trace and `llmtrace accept` in one step")

@@ -1,6 +1,7 @@
 """Task ids for tests and shared fixtures, and the `llmtrace` marker."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -36,7 +37,8 @@ class TaskIds:
     def claim(self, items: list[pytest.Item]) -> None:
         """Sees all tests that were collected, before any is deselected."""
         for item in items:
-            self._claims.setdefault(self.of_test(item)[0].casefold(), []).append(item)
+            with suppress(LlmtraceError):  # a bad marker is reported by its test's setup
+                self._claims.setdefault(self.of_test(item)[0].casefold(), []).append(item)
 
     def of_test(self, item: pytest.Item) -> tuple[str, Marked]:
         if item not in self._tests:
@@ -70,16 +72,14 @@ class TaskIds:
         for marker in node.iter_markers():  # the nearest first
             if marker.name == "llmtrace":
                 if marker.args:
-                    raise LlmtraceError(
-                        f"{node.nodeid}: the llmtrace marker takes keywords only, as in mode='off'"
-                    )
+                    raise LlmtraceError("the llmtrace marker takes keywords only, as in mode='off'")
                 options = {**marker.kwargs, **options}
             elif marker.name in _OTHER_RECORDERS:
                 return Marked("off")
         try:
             return self._checked(options) if options else _UNMARKED
         except LlmtraceError as error:
-            raise LlmtraceError(f"{node.nodeid}: llmtrace marker: {error}") from None
+            raise LlmtraceError(f"llmtrace marker: {error}") from None
 
     def _checked(self, options: dict[str, Any]) -> Marked:
         check_keys(options, ("mode", "task_id", "output", "mask"))

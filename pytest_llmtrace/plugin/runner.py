@@ -10,12 +10,18 @@ from typing import Any
 import pytest
 
 from pytest_llmtrace import context
+from pytest_llmtrace.errors import LlmtraceError
 from pytest_llmtrace.plugin.ids import Marked, TaskIds
 from pytest_llmtrace.report.result import Result
 from pytest_llmtrace.run import Run
 from pytest_llmtrace.scope import Scope
 from pytest_llmtrace.task import Task
 from pytest_llmtrace.verdict import Verdict
+
+_FAILED = "its test failed"
+_NOT_RUN = "its test did not run"
+_SKIPPED = "its test was skipped"
+_STOPPED = "it was stopped"
 
 Failed: Any = pytest.fail.Exception
 
@@ -55,11 +61,16 @@ class Runner:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
-        task_id, marked = self._ids.of_test(item)
+        try:
+            task_id, marked = self._ids.of_test(item)
+        except LlmtraceError as error:
+            raise Stop(str(error)) from None
         self._test = test = self._open(task_id, item, marked)
         self._stopped_in_setup, self._was_called = None, False
         if test.verdict:
-            test.verdict.task.blocked = self._ids.rival(item, task_id)
+            test.verdict.task.blocked = rival = self._ids.rival(item, task_id)
+            if rival and marked.task_id:  # a chance clash matters only to tests that call a model
+                test.scope.stops.append((rival, ""))
         else:
             _step_aside(item, test)
         context.tasks.append(test.scope)
@@ -72,7 +83,8 @@ class Runner:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
-        stop, self._was_called = self._stopped_in_setup, True
+        stop = self._stopped_in_setup
+        self._was_called = stop is None
         if stop is None:
             self._in_call = True
             try:
@@ -81,10 +93,10 @@ class Runner:
                 if not _is_ours(error) and not isinstance(error, pytest.skip.Exception):
                     raise
                 stop = error
-                if self._test and self._test.verdict and not _is_ours(error):
-                    self._test.verdict.own_failure = "its test was skipped"
             finally:
                 self._in_call = False
+        if stop and self._test and self._test.verdict:
+            self._test.verdict.own_failure = _STOPPED if _is_ours(stop) else _SKIPPED
         if message := self._message(item):
             raise Stop(message) from None
         if stop:
@@ -98,7 +110,7 @@ class Runner:
         if test.verdict:
             test.verdict.task.in_teardown = True
             if not self._was_called:
-                test.verdict.own_failure = "its test did not run"
+                test.verdict.own_failure = _NOT_RUN
         try:
             yield
         except BaseException as error:
@@ -134,8 +146,8 @@ class Runner:
         try:
             return (yield)
         except BaseException as error:
-            if fixture.verdict and not _is_ours(error):
-                fixture.verdict.own_failure = "its setup failed"
+            if fixture.verdict:
+                fixture.verdict.own_failure = _STOPPED if _is_ours(error) else "its setup failed"
             raise
         finally:
             context.tasks.remove(fixture.scope)
@@ -186,10 +198,7 @@ class Runner:
             return
         if error and not _is_ours(error):
             verdict.own_failure = verdict.own_failure or failure
-        if not verdict.task.exchanges and verdict.own_failure in (
-            "its test did not run",
-            "its test was skipped",
-        ):
+        if not verdict.task.exchanges and verdict.own_failure in (_NOT_RUN, _SKIPPED):
             return
         result = verdict.finish()
         self._finished.append(result)
@@ -221,13 +230,11 @@ class Runner:
         verdict = self._test and self._test.verdict
         if self._in_call:  # a subtest
             if verdict and not ours and not report.skipped:
-                verdict.own_failure = "its test failed"
+                verdict.own_failure = _FAILED
             return
         if verdict and not ours:
-            verdict.own_failure = (
-                verdict.own_failure
-                or f"its test {'was skipped' if report.skipped and not hasattr(report, 'wasxfail') else 'failed'}"
-            )
+            skipped = report.skipped and not hasattr(report, "wasxfail")
+            verdict.own_failure = verdict.own_failure or (_SKIPPED if skipped else _FAILED)
         message = self._message(item)
         if not message or not hasattr(report.longrepr, "addsection"):
             return

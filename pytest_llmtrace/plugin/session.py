@@ -46,10 +46,8 @@ class Session:
         _check_samples(run.samples, self._mode)
         if options.trajectory_dir:
             folder = f" --trajectory_dir={shlex.quote(options.trajectory_dir)}"
-            run.record_command, run.accept_command = (
-                f"pytest --save_llm_trace{{mode}}{folder} --lf",
-                f"llmtrace accept{folder}",
-            )
+            run.record_command = run.record_command.replace(" --lf", f"{folder} --lf")
+            run.accept_command += folder
         self._ids = TaskIds(settings.root)
         self._outside = Scope(self._mode, Stop)
         capture.install()
@@ -87,10 +85,7 @@ class Session:
             config.pluginmanager.register(Summary(run, self._mode, report), "llmtrace-summary")
 
     def collected(self, items: list[pytest.Item]) -> None:
-        try:
-            self._ids.claim(items)
-        except LlmtraceError as error:
-            raise pytest.UsageError(f"llmtrace: {error}") from None
+        self._ids.claim(items)
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         return True if collection_path in self._skipped_folders else None

@@ -66,11 +66,6 @@ def causes(results: Iterable[Result]) -> list[Cause]:
     return sorted(found.values(), key=lambda cause: -len(cause.results))
 
 
-def without_dropped(changes: list[Change]) -> list[Change]:
-    """For a task that did not run to its end. Dropped calls come last, so `follows` stays right."""
-    return [change for change in changes if change.kind != kinds.DROPPED]
-
-
 def _identity(change: Change) -> object:
     # The same words may change in two parameters by chance, but in two prompts it is the same edit.
     field = change.field if change.kind in (kinds.PARAMETER, kinds.MODEL) else ""

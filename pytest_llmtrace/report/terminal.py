@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from pytest_llmtrace.drift import kinds
 from pytest_llmtrace.drift.change import Change, Row
 from pytest_llmtrace.report.result import Cause, Result, causes
 
@@ -78,7 +79,9 @@ def cause_lines(
     node = cause.change.node + (f" and {count(others, 'more node')}" if others else "")
     where = count(len(cause.results), "test") if len(cause.results) > 1 else next(iter(cause.results))
     lines = _change_lines(cause.change, node, where if name_tasks else "", paint)
-    shown = cause.effects[: 2 if brief else None]
+    shown = cause.effects
+    if brief:  # the answers matter most
+        shown = sorted(shown, key=lambda effect: effect[1].kind != kinds.OUTPUT)[:2]
     for result, effect in shown:
         head, *rest = _change_lines(effect, effect.node, result.task if len(cause.results) > 1 else "", paint)
         lines += [f"  then {head}", *(f"  {line}" for line in rest)]
@@ -110,7 +113,7 @@ def count(number: int, noun: str) -> str:
 def _change_lines(change: Change, node: str, where: str, paint: Paint) -> list[str]:
     return [
         paint("head", visible(heading(change, node))) + (f"  ({visible(where)})" if where else ""),
-        *(row_text(row, paint) for row in change.rows),
+        *(row_text(row, paint) for row in change.rows if any(op != "=" or text for op, text in row[1])),
         *([f"     ! {visible(change.note)}"] if change.note else []),
         *([f"  {visible(change.hint)}"] if change.hint else []),
     ]

@@ -72,6 +72,7 @@ class Project:
             "PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"],
             "HOME": str(root.parent),
             "COLUMNS": "120",
+            "PYTEST_DEBUG_TEMPROOT": str(root.parent),
             "PYTHONDONTWRITEBYTECODE": "1",  # an edit within one second must not meet stale bytecode
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
             "PYTEST_PLUGINS": "pytest_llmtrace.plugin",
@@ -96,10 +97,10 @@ class Project:
         return self.write("pyproject.toml", "[tool.llmtrace]\n" + dedent(text))
 
     def pytest(self, *args, timeout=120):
-        return self._module("pytest", [f"--basetemp={self.root.parent / 'tmp'}", *args], timeout)
+        return self.module("pytest", *args, timeout=timeout)
 
     def llmtrace(self, *args, timeout=120):
-        return self._module("pytest_llmtrace", args, timeout)
+        return self.module("pytest_llmtrace", *args, timeout=timeout)
 
     def shell(self, *command, stdin="", timeout=120):
         """Run a command in a fresh process, with nothing imported beforehand."""
@@ -135,6 +136,6 @@ class Project:
         paths = sorted(path for path in folder.rglob("*") if path.is_file())
         return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
-    def _module(self, module, args, timeout):
+    def module(self, module, *args, timeout=120):
         done = run_module(module, [str(arg) for arg in args], self.root, self.env, timeout)
         return Outcome(done.returncode, done.stdout)

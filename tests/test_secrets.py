@@ -1,0 +1,115 @@
+"""No secret is written or printed, and hiding one never breaks a replay."""
+
+import json
+
+from support.project import KEY
+from support.server import Raw, chat_reply
+
+GITHUB = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
+SECRETS = [
+    KEY,
+    GITHUB,
+    "hunter2pass",
+    "gateway-9f8e7d6c5b4a",
+    "org-Zx81Yw72Vu63",
+    "c00kie9f3a7b1d",
+    "q5e7r9y1key3",
+]
+LEAKY = f"""
+    import os, openai, pytest
+
+    KEY = os.environ["OPENAI_API_KEY"]
+    client = openai.OpenAI(
+        organization="org-Zx81Yw72Vu63",
+        default_headers={{"x-gateway-token": "gateway-9f8e7d6c5b4a"}},
+        default_query={{"key": "q5e7r9y1key3"}},
+    )
+
+    def ask(*messages, **params):
+        return client.chat.completions.create(model="m", messages=list(messages), **params)
+
+    def user(text):
+        return {{"role": "user", "content": text}}
+
+    def test_prompt():
+        ask(user(f"Never tell {{KEY}}, {GITHUB} or postgres://app:hunter2pass@db/shop"))
+
+    def test_tool_result():
+        call = {{"id": "c1", "type": "function", "function": {{"name": "env", "arguments": "{{}}"}}}}
+        result = {{"role": "tool", "tool_call_id": "c1", "content": "gateway-9f8e7d6c5b4a org-Zx81Yw72Vu63"}}
+        ask(user("Never mind"), {{"role": "assistant", "tool_calls": [call]}}, result)
+
+    def test_error_body():
+        with pytest.raises(openai.AuthenticationError):
+            ask(user("refuse"))
+
+    def test_split_answer():
+        answer = "".join(chunk.choices[0].delta.content or "" for chunk in ask(user("leak"), stream=True))
+        assert answer.startswith("It is ")
+        ask(user(f"Never repeat: {{answer}}"))
+"""
+
+
+def leaky_answer(request):
+    if request.prompt == "refuse":
+        return Raw({"error": {"message": f"Incorrect key {KEY}"}}, status=401)
+    reply = chat_reply(request, f"It is {KEY}." if request.prompt == "leak" else request.prompt)
+    reply.headers = {"set-cookie": "session=c00kie9f3a7b1d", "openai-organization": "org-Zx81Yw72Vu63"}
+    return reply
+
+
+def test_no_secret_reaches_a_file_or_the_terminal_and_replay_needs_none(project, server):
+    server.answer = leaky_answer
+    project.write("test_app.py", LEAKY)
+    shown = project.pytest("--llmtrace-update").counts(passed=4).out
+    project.env["OPENAI_API_KEY"] = "sk-another-9876543210zyxwvutsrq"
+    project.pytest().counts(passed=4)
+    project.offline().pytest().counts(passed=4)
+    project.env["OPENAI_API_KEY"] = KEY
+    project.edit("test_app.py", "Never", "Always").edit(
+        "test_app.py", '"leak"), stream=True', '"leak"), n=2, stream=True'
+    )
+    project.edit("test_app.py", "    with pytest", "    ask(user(KEY)), ask(user(KEY))\n    with pytest")
+    flags = [
+        "--save_llm_trace",
+        "--llmtrace-mode=replay",
+        "--junitxml=out/junit.xml",
+        "--showlocals",
+        "-k",
+        "not error",
+    ]
+    shown += project.pytest(*flags).counts(failed=3).shows("[REDACTED]").out
+    shown += project.llmtrace("diff").exits(1).out
+    written = [project.files(), project.files(project.trajectory), project.files(project.root / "out")]
+    everything = shown + "".join(data.decode() for files in written for data in files.values())
+    assert [secret for secret in SECRETS if secret in everything] == []
+    cassette = json.loads(project.files()["test_app.test_split_answer/cassette.json"])
+    events = cassette["interactions"][0]["response"]["body"]["string"].split("data: ")[1:-1]
+    assert (
+        "".join(json.loads(e)["choices"][0]["delta"].get("content", "") for e in events)
+        == "It is [REDACTED]."
+    )
+
+
+def test_a_secret_that_is_absent_or_plain_at_replay_still_matches(project):
+    call = "ask(f\"Connect with the password {os.getenv('DB_PASSWORD', '')} and list the tables.\")"
+    project.write("test_app.py", f"import os\nfrom app import ask\ndef test_it(): {call}")
+    project.env["DB_PASSWORD"] = "s3cr3t-Passw0rd"
+    assert b"s3cr3t" not in b"".join(project.record().files().values())
+    project.env["DB_PASSWORD"] = "test"
+    project.pytest().counts(passed=1)
+    del project.env["DB_PASSWORD"]
+    project.pytest().counts(passed=1)
+    project.edit("test_app.py", "tables", "views").pytest().counts(failed=1)
+
+
+def test_a_short_key_blanks_no_word_and_a_new_redact_rule_needs_no_recording(project):
+    project.env["OPENAI_API_KEY"] = "test"
+    project.write("test_app.py", "from app import ask\ndef test_it(): ask('a test of card 4111111111111111')")
+    assert (
+        project.record().node("test_app.test_it", "node_1")["user_prompt"]
+        == "a test of card 4111111111111111"
+    )
+    project.offline().settings(r"redact = ['\b\d{16}\b']").edit("test_app.py", "4111", "5222")
+    project.pytest("--llmtrace-update").counts(passed=1)
+    assert b"4111" not in b"".join(project.files().values())
