@@ -1,13 +1,13 @@
 """A node file's content: from a node's entries to the document, and back to its requests."""
 
 import json
-from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 
 from pytest_llmtrace.traces.entry import MCP, STEP, Entry, plain_turns, prompts_of, step_reply
-from pytest_llmtrace.traces.transcript import transcript
+from pytest_llmtrace.traces.transcript import system_prompt, transcript
 from pytest_llmtrace.traces.values import as_text, canonical, digest
-from pytest_llmtrace.wire.call import Ask, Json, ToolCall, Turn
+from pytest_llmtrace.wire.call import SYSTEM_ROLES, Ask, Json, ToolCall, Turn, texts
 
 Document = dict[str, Json]
 
@@ -21,10 +21,11 @@ def document(entries: list[Entry]) -> Document:
     calls = [entry for entry in entries if entry.api != MCP]
     mcp = [entry for entry in entries if entry.api == MCP]
     if not calls:
-        results = [{**entry.ask.params, "result": json.loads(entry.reply.body or "null")} for entry in mcp]
-        return {**dict.fromkeys(FOUR_KEYS, ""), "output_content": _result_text(mcp[-1]), "mcp": results}
+        rows = [{**entry.ask.params, "result": _result(entry)} for entry in mcp]
+        last: Document = next((row["result"] for row in reversed(rows) if row["result"]), {})
+        return {**dict.fromkeys(FOUR_KEYS, ""), "output_content": _result_text(last), "mcp": rows}
     turns, sent = _merge_turns(calls)
-    system, user = prompts_of(turns)
+    system, user = system_prompt(calls), prompts_of(turns)[1]
     answer = calls[-1].answer
     if any(call.answer.tool_calls for call in calls) or mcp:
         reasoning = transcript(calls, mcp, turns, sent)
@@ -78,27 +79,41 @@ def four_key_entry(stem: str, doc: Document) -> Entry:
 
 
 def _merge_turns(calls: list[Entry]) -> tuple[list[Turn], list[list[int]]]:
-    """Each turn once, and for each call the indexes of those that it sent."""
+    """Each message once, and for each call the indexes of those that it sent."""
     turns: list[Turn] = []
-    places: dict[tuple[str, int], int] = {}
-    sent = []
+    systems: dict[str, int] = {}
+    sent: list[list[int]] = []
+    before: list[str] = []
     for call in calls:
-        repeats: Counter[str] = Counter()
-        indexes = []
+        indexes, at = [], 0
         for turn, key in zip(call.ask.turns, call.turn_keys, strict=True):
-            repeats[key] += 1
-            indexes.append(places.setdefault((key, repeats[key]), len(turns)))
-            if indexes[-1] == len(turns):
+            index = len(turns)
+            if turn.get("role") in SYSTEM_ROLES:
+                index = systems.setdefault(key, index) if sent or key not in systems else index
+            else:  # in order, since a second "go on" is another message than the first
+                with suppress(ValueError):
+                    at = before.index(key, at) + 1
+                    index = sent[-1][at - 1]
+            if index == len(turns):
                 turns.append(turn)
+            indexes.append(index)
         sent.append(indexes)
+        before = call.turn_keys
     return turns, sent
 
 
 def _calls(calls: list[Entry], sent: list[list[int]]) -> list[Document]:
-    return [
-        {"turns": _ranges(indexes), **_changed_settings(before.ask, call.ask)}
-        for before, call, indexes in zip([calls[0], *calls], calls, sent, strict=False)
-    ]
+    """Each call with what it changed. Cache marks move on every call, and must not repeat all parameters."""
+    rows = []
+    for before, call, indexes in zip([calls[0], *calls], calls, sent, strict=False):
+        row, old = {"turns": _ranges(indexes), **_changed_settings(before.ask, call.ask)}, before.ask.params
+        if "params" in row and old.keys() <= row["params"].keys():
+            params = row.pop("params").items()
+            row["changed_params"] = {
+                k: v for k, v in params if k not in old or canonical(v) != canonical(old[k])
+            }
+        rows.append(row)
+    return rows
 
 
 def _changed_settings(before: Ask, ask: Ask) -> Document:
@@ -108,7 +123,7 @@ def _changed_settings(before: Ask, ask: Ask) -> Document:
 
 def _with_settings(ask: Ask, doc: Document) -> Ask:
     model, api, params, tools = (doc.get(key, getattr(ask, key)) for key in _SETTINGS)
-    return Ask(str(api), str(model), dict(params), list(tools), ask.turns)
+    return Ask(str(api), str(model), {**params, **doc.get("changed_params", {})}, list(tools), ask.turns)
 
 
 def _ranges(indexes: list[int]) -> str:
@@ -127,7 +142,12 @@ def _parse_ranges(text: str) -> list[int]:
     return [index for first, last in runs for index in range(first - 1, min(last, 1_000_000))]
 
 
-def _result_text(entry: Entry) -> str:
-    result = json.loads(entry.reply.body or "{}")
-    parts = result.get("content") or result.get("contents") or []
-    return "\n".join(part["text"] for part in parts if "text" in part) or entry.answer.output
+def _result(entry: Entry) -> Document:
+    return {key: value for key, value in json.loads(entry.reply.body or "{}").items() if key != "_meta"}
+
+
+def _result_text(result: Document) -> str:
+    """Of a tool, a resource or a prompt."""
+    prompt = [message.get("content") for message in result.get("messages", ())]
+    parts = result.get("content") or result.get("contents") or prompt
+    return "\n".join(texts({"content": parts})) or as_text(result)

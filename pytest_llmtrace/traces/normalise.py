@@ -1,13 +1,16 @@
-"""From what was sent to what is stored: secrets hidden, the provider's history written out, ids renumbered."""
+"""From what was sent to what is stored: secrets hidden, a provider's history written out, ids renumbered."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from pytest_llmtrace.traces.entry import ask_fields
 from pytest_llmtrace.traces.values import canonical, digest, map_strings, strings
 from pytest_llmtrace.wire.call import SIDE, SYSTEM_ROLES, Answer, Ask, Json, Turn
 
 _PREVIOUS = ("previous_response_id", "previous_interaction_id")
+HELD = ("(the earlier turns)", "(the earlier turns; the system prompt is sent again)")
 _UNMISTAKABLE = 8  # a shorter id counts as one only under a key that ends in "id"
 
 
@@ -19,6 +22,14 @@ class Normal:
     conversation: str  # the id of the provider's conversation, if it is part of one
     redacted: bool
     refers: bool  # it leans on an earlier reply, so equal bytes need not mean an equal request
+    place: "_Place"  # the furthest that it refers to
+
+
+class _Place(NamedTuple):
+    """Where in its conversation an id was issued. Labels follow from it, so a sliding window keeps them."""
+
+    reply: int = 0
+    tool_call: int = 0
 
 
 class Normaliser:
@@ -26,7 +37,8 @@ class Normaliser:
 
     def __init__(self, hide: Callable[[str], str]) -> None:
         self._hide = hide
-        self._issued: dict[str, str] = {}  # id -> its label, or "" to number it within each request
+        self._issued: dict[str, str] = {}  # id -> its label, or "" to number it by its place
+        self._places: dict[str, _Place] = {}
         self._histories: dict[str, list[Turn]] = {}
 
     def request(self, ask: Ask) -> Normal:
@@ -45,14 +57,19 @@ class Normaliser:
         has_ids = (
             not self._issued.keys().isdisjoint(texts) or "tool_calls" in texts or "tool_call_id" in texts
         )
-        stored = _Renumbering(self._issued).ask(whole) if has_ids else whole
-        return Normal(stored, texts, whole.turns, conversation, bool(hidden), refers)
+        renumbering = _Renumbering(self._issued, self._places)
+        stored = renumbering.ask(whole) if has_ids else whole
+        return Normal(stored, texts, whole.turns, conversation, bool(hidden), refers, renumbering.place)
 
     def reply(self, normal: Normal, answer: Answer) -> None:
         # Two uploads differ only by their ids in a later request, so those are named after their content.
         origin = canonical(ask_fields(normal.ask)) if normal.ask.api == SIDE and answer.ids else ""
         history = [*normal.history, _as_turn(answer)]
+        calls = {call.id: normal.place.tool_call + n for n, call in enumerate(answer.tool_calls, 1)}
         for number, issued in enumerate(answer.ids):
+            # Some servers use one id again and again, which then tells no place.
+            place = _Place(normal.place.reply + 1, calls.get(issued, 0))
+            self._places[issued] = _Place(1) if self._places.get(issued, place) != place else place
             if issued and issued not in normal.texts and issued not in origin:
                 self._issued.setdefault(issued, origin and f"id_{digest(origin, str(number))[:8]}")
             if normal.ask.api != SIDE:
@@ -69,17 +86,23 @@ class Normaliser:
         history = self._histories.get(ask.params[previous] if previous else conversation)
         if history is None or ask.api == SIDE:
             return ask
-        repeated = ask.turns[:1] == history[:1] and history[0].get("role") in SYSTEM_ROLES
-        held = "(the earlier turns; the system prompt is sent again)" if repeated else "(the earlier turns)"
-        params = {**ask.params, previous or "history": held}
+        system = [turn for turn in history if turn.get("role") in SYSTEM_ROLES]
+        repeated = bool(system) and ask.turns[:1] == system[-1:]
+        params = {**ask.params, previous or "history": HELD[repeated]}
         return replace(ask, params=params, turns=history + ask.turns[repeated:])
 
 
 class _Renumbering:
-    def __init__(self, issued: dict[str, str]) -> None:
-        self._issued = issued
+    def __init__(self, issued: dict[str, str], places: dict[str, _Place]) -> None:
+        self._issued, self._places = issued, places
         self._labels: dict[str, str] = {}
-        self._calls = self._others = 0
+        self._others: Counter[int] = Counter()
+        self._calls = 0
+
+    @property
+    def place(self) -> _Place:
+        replies = (self._places[known].reply for known in self._labels if known in self._places)
+        return _Place(max(replies, default=0), self._calls)
 
     def ask(self, ask: Ask) -> Ask:
         turns = [self._turn(turn) for turn in ask.turns]
@@ -92,8 +115,8 @@ class _Renumbering:
         if isinstance(answered, str) and answered not in self._labels:
             ids.append(answered)
         for call_id in ids:
-            if call_id and isinstance(call_id, str):  # some servers use one id again and again
-                self._calls += 1
+            if call_id and isinstance(call_id, str):
+                self._calls = max(self._calls + 1, self._places.get(call_id, _Place()).tool_call)
                 self._labels[call_id] = f"call_{self._calls}"
         renumbered: Turn = self._walk(turn, "")
         return renumbered
@@ -106,9 +129,12 @@ class _Renumbering:
         if not isinstance(value, str) or (len(value) < _UNMISTAKABLE and not key.lower().endswith("id")):
             return value
         if value in self._issued and value not in self._labels:
-            self._others += 1
-            self._labels[value] = self._issued[value] or f"id_{self._others}"
+            self._labels[value] = self._issued[value] or self._numbered(self._places[value].reply)
         return self._labels.get(value, value)
+
+    def _numbered(self, reply: int) -> str:
+        self._others[reply] += 1
+        return f"id_{reply}" + (f"_{self._others[reply]}" if self._others[reply] > 1 else "")
 
 
 def _conversation(ask: Ask) -> str:
