@@ -1,0 +1,66 @@
+"""The real Datus, where it is installed."""
+
+import shutil
+from importlib.util import find_spec
+
+import pytest
+import yaml
+
+from pytest_llmtrace.traces.nodefile import FOUR_KEYS
+
+pytestmark = pytest.mark.skipif(not find_spec("datus"), reason="needs datus-agent")
+
+FIX = """
+    import asyncio
+    import os
+
+    from datus.agent.node import Node
+    from datus.agent.workflow import Workflow
+    from datus.configuration.agent_config import AgentConfig
+    from datus.schemas.fix_node_models import FixInput
+    from datus.schemas.node_models import SQLContext, SqlTask
+
+    from pytest_llmtrace.capture.agents import datus_task
+
+    def fix_node(node_id):
+        url, key = os.environ["OPENAI_BASE_URL"], os.environ["OPENAI_API_KEY"]
+        model = {"type": "openai", "model": "gpt-4o", "base_url": url, "api_key": key, "save_llm_trace": True}
+        config = AgentConfig(nodes={}, home="datus_home", target="mine", models={"mine": model})
+        task = SqlTask(id="task-7", task="Count the users")
+        broken = FixInput(sql_task=task, sql_context=SQLContext(sql_query="SELEC 1", sql_error="syntax"))
+        node = Node.new_instance(node_id, "Fix it", "fix", broken, config)
+        Workflow("fixing", task, config).add_node(node)
+        return node
+
+    def test_run():
+        assert fix_node("node_3").run().sql_query == "SELECT 1"
+
+    def test_stream():
+        node, tasks = fix_node(f"fix_{os.urandom(4).hex()}"), []
+        node._initialize()
+        node._execute_fix = lambda fix=node._execute_fix: tasks.append(datus_task()) or fix()
+        node.model.model_config.save_llm_trace = False
+
+        async def run():
+            async for _ in node.execute_stream():
+                tasks.append(datus_task())
+
+        asyncio.run(run())
+        assert tasks == ["", "task-7", ""]
+"""
+
+
+def test_our_four_keys_equal_those_of_datus_whose_file_serves_as_a_golden(project, server):
+    server.answer = lambda request: '{"sql": "SELECT 1", "explanation": "a typo"}'
+    project.write("test_fix.py", FIX).pytest("--save_llm_trace").counts(passed=2)
+    [theirs] = project.root.rglob("task-7/node_3.yml")
+    ours = project.node("test_fix.test_run", "node_3", project.trajectory)
+    assert {key: ours[key] for key in FOUR_KEYS} == yaml.safe_load(theirs.read_bytes())
+    assert (project.trajectory / "test_fix.test_stream" / "fix.yml").exists()
+
+    shutil.copytree(theirs.parent, project.goldens / "test_fix.test_run")
+    project.pytest("--save_llm_trace", "-k", "run").counts(passed=1).hides("new (")
+    project.edit("test_fix.py", "Count the users", "Count the orders")
+    project.pytest("--save_llm_trace", "-k", "run").counts(failed=1).shows(
+        "prompt drift  node_3", "{+orders+}"
+    )
