@@ -2,43 +2,109 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pytest
 
+from pytest_llmtrace.errors import LlmtraceError
 from pytest_llmtrace.report.result import Result
 from pytest_llmtrace.run import Run
+
+if TYPE_CHECKING:
+    from pytest_llmtrace.goldens import Review
 
 
 class Summary:
     def __init__(self, run: Run, mode: str, report: str | None) -> None:
         self._run, self._mode = run, mode
         self._report = Path(report).absolute() if report else None
-        self._results: dict[
+        if self._report and self._report.is_dir():
+            raise pytest.UsageError(f"llmtrace: --llmtrace-report={report} is a folder; name a file")
+        self._job_summary = os.environ.get("GITHUB_STEP_SUMMARY")
+        self._by_task: dict[
             str, Result
         ] = {}  # a rerun, or another worker's fixture, replaces the earlier one
         self._counts: Counter[str] = Counter()
+        self._written: list[str] = []
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         for text in getattr(report, "llmtrace", ()):
             result = Result.from_json(text)
             self._counts.update(result.counts)
-            if result.status != "same" or result.task not in self._results:
-                self._results[result.task] = result
+            if result.status != "same" or result.task not in self._by_task:
+                self._by_task[result.task] = result
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """Files are written here, since `--no-summary` skips the terminal's hook."""
+        if session.config.option.collectonly:
+            return
+        if self._job_summary and self._has_news:
+            try:
+                self._write_job_summary(self._job_summary)
+            except OSError as error:
+                print(f"\nllmtrace: cannot write the job summary: {error}", file=sys.stderr)
+        if self._report:
+            try:
+                self._write_page(self._report)
+            except LlmtraceError as error:
+                print(f"\nllmtrace: {error}", file=sys.stderr)
+                session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        run, results = self._run, sorted(self._results.values(), key=lambda result: result.task)
-        if not (results or run.save or self._report) or (
-            self._mode == "off" and not (run.save or run.models)
-        ):
+        if not (self._has_news or self._written):
             return
         from pytest_llmtrace.report import terminal
 
+        run, results = self._run, self._results
         terminalreporter.section(f"llmtrace: {terminal.totals(self._counts)}")
         lines = terminal.summary(results, terminal.coloured if terminalreporter.hasmarkup else terminal.plain)
         if run.save and not run.update:
             saved = f"saved {terminal.count(len(results), 'task')} to {run.store.trajectory_name}/"
             lines.insert(0, saved if results else "nothing was saved: no test called a model")
-        for line in lines:
+        for line in lines + self._written:
             terminalreporter.line(line)
+
+    @property
+    def _results(self) -> list[Result]:
+        return sorted(self._by_task.values(), key=lambda result: result.task)
+
+    @property
+    def _has_news(self) -> bool:
+        return self._run.save or bool(self._by_task and (self._mode != "off" or self._run.models))
+
+    def _write_job_summary(self, path: str) -> None:
+        from pytest_llmtrace.report.data import redacted
+        from pytest_llmtrace.report.markdown import as_markdown
+
+        results = [r if r.status == "same" else redacted(r, self._run.redactor.text) for r in self._results]
+        with open(path, "a", encoding="utf-8") as file:
+            file.write(f"\n{as_markdown(results, self._what_ran())}\n")
+
+    def _write_page(self, path: Path) -> None:
+        from pytest_llmtrace.report.page import write_page
+        from pytest_llmtrace.report.terminal import visible
+
+        write_page(path, self._run, map(self._with_traces, self._results), self._what_ran())
+        self._written.append(visible(f"report: {path}"))
+
+    def _what_ran(self) -> str:
+        from pytest_llmtrace.report.terminal import totals
+
+        return f"pytest in {self._mode} mode: {totals(self._counts)}"
+
+    def _with_traces(self, result: Result) -> Review:
+        from pytest_llmtrace.goldens import Review
+
+        review, store = Review(result), self._run.store
+        with suppress(LlmtraceError):  # the result tells of a bad file
+            saved = store.trajectory(result.task)
+            if saved and saved[1].run == self._run.id:
+                review.trace, files = saved[0], store.golden_files(result.task)
+                review.golden = None if files == saved[2] else store.golden(result.task, files)
+        return review
