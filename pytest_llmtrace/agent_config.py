@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_llmtrace.errors import LlmtraceError
-from pytest_llmtrace.wire.call import Json
 
 _DEFAULT_PATHS = ("agent.yml", "conf/agent.yml")
 _SWITCH = {
@@ -19,13 +18,18 @@ _SWITCH = {
 class TracedModels:
     """Variables are expanded for each call, since the application may load its `.env` late."""
 
-    models: list[dict[str, Json]]
+    models: list[dict[str, str]]  # only `model`, `base_url` and `save_llm_trace`, so no API key
 
     def saves(self, model: str, url: str) -> bool:
-        return any(
-            _is_on(entry) and _is_model(_expand(entry.get("model")), model) and _serves(entry, url)
+        """Of the entries that fit, the one with the longest base URL decides."""
+        address = f"{_address(url)}/"
+        fitting = [
+            (len(base), _is_on(entry))
             for entry in self.models
-        )
+            if _is_model(_expand(entry["model"]), model)
+            and (not (base := _address(_expand(entry["base_url"]))) or address.startswith(f"{base}/"))
+        ]
+        return max(fitting, default=(0, False))[1]
 
 
 def find_traced_models(root: Path, named: Path | None) -> TracedModels | None:
@@ -42,7 +46,8 @@ def find_traced_models(root: Path, named: Path | None) -> TracedModels | None:
     return None
 
 
-def _parse(data: bytes) -> list[dict[str, Json]]:
+def _parse(data: bytes) -> list[dict[str, str]]:
+    from pytest_llmtrace.traces.values import as_text
     from pytest_llmtrace.traces.yaml_text import load
 
     models = load(data)
@@ -50,36 +55,34 @@ def _parse(data: bytes) -> list[dict[str, Json]]:
         models = models.get(key) if isinstance(models, dict) else None
     if not isinstance(models, dict):
         raise LlmtraceError("it has no mapping of models under agent: models:")
-    entries = [{"model": name, **entry} for name, entry in models.items() if isinstance(entry, dict)]
+    entries = [
+        {key: as_text({"model": name, **entry}.get(key)) for key in ("model", "base_url", "save_llm_trace")}
+        for name, entry in models.items()
+        if isinstance(entry, dict)
+    ]
     for entry in entries:
         if _switch(entry) not in _SWITCH:
             raise LlmtraceError(
                 f"save_llm_trace of {entry['model']} must be true or false, not {_switch(entry)!r}"
             )
-    return [entry for entry in entries if _is_on(entry) or "${" in str(entry.get("save_llm_trace"))]
+    return entries if any(_is_on(entry) or "${" in entry["save_llm_trace"] for entry in entries) else []
 
 
-def _switch(entry: dict[str, Json]) -> str:
-    return _expand(entry.get("save_llm_trace")).lower()
+def _switch(entry: dict[str, str]) -> str:
+    return _expand(entry["save_llm_trace"]).lower()
 
 
-def _is_on(entry: dict[str, Json]) -> bool:
+def _is_on(entry: dict[str, str]) -> bool:
     return _SWITCH.get(_switch(entry), False)
 
 
-def _expand(value: Json) -> str:
-    text = "" if value is None else str(value)
+def _expand(text: str) -> str:
     return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", lambda m: os.environ.get(m[1]) or m[2] or "", text).strip()
 
 
 def _is_model(configured: str, sent: str) -> bool:
     """LiteLLM takes `deepseek/deepseek-chat` and sends `deepseek-chat`."""
     return sent in (configured, configured.partition("/")[2])
-
-
-def _serves(entry: dict[str, Json], url: str) -> bool:
-    base, address = (_address(text) for text in (_expand(entry.get("base_url")), url))
-    return not base or f"{address}/".startswith(f"{base}/")
 
 
 def _address(url: str) -> str:

@@ -3,6 +3,7 @@
 import json
 import re
 from binascii import a2b_base64, b2a_base64
+from collections.abc import Iterable, Iterator
 from http import HTTPStatus
 from types import SimpleNamespace
 
@@ -18,11 +19,19 @@ _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 
 def dump(trace: Trace, checksum: str) -> bytes:
+    return b"".join(pieces(trace, checksum, trace.entries))
+
+
+def pieces(trace: Trace, checksum: str, entries: Iterable[Entry]) -> Iterator[bytes]:
     """One line for each interaction, so that a cassette stays small and diffs call by call."""
     from vcr.request import Request
     from vcr.serialize import serialize
 
-    http = [entry for entry in trace.entries if entry.api not in LOCAL_APIS]
+    def vcr_form(*http: Entry) -> Json:
+        requests = [Request(entry.method, entry.url, None, {}) for entry in http]
+        cassette = {"requests": requests, "responses": [_response(entry.reply) for entry in http]}
+        return serialize(cassette, SimpleNamespace(serialize=lambda data: data))
+
     ours = {
         "format": FORMAT,
         "variables": trace.variables,
@@ -31,23 +40,36 @@ def dump(trace: Trace, checksum: str) -> bytes:
         "run_values": trace.run_values,
         "seals": trace.seals,
     }
-    local = [
-        {"at": at, "response": _response(entry.reply), "llmtrace": _notes(entry)}
-        for at, entry in enumerate(trace.entries)
-        if entry.api in LOCAL_APIS
-    ]
+    yield _compact({"version": vcr_form()["version"], "llmtrace": ours})[:-1] + b',\n"interactions":['
+    local, comma = [], b""
+    for at, entry in enumerate(entries):
+        if entry.api in LOCAL_APIS:
+            local.append(_compact({"at": at, "response": _response(entry.reply), "llmtrace": _notes(entry)}))
+        else:
+            yield comma + b"\n" + _compact({**vcr_form(entry)["interactions"][0], "llmtrace": _notes(entry)})
+            comma = b","
+    yield b'\n],\n"llmtrace_local":[' + b",".join(b"\n" + row for row in local) + b"\n]}\n"
 
-    def lay_out(data: Json) -> str:
-        rows = [
-            {**row, "llmtrace": _notes(entry)} for row, entry in zip(data["interactions"], http, strict=True)
-        ]
-        head = _compact({"version": data["version"], "llmtrace": ours})[:-1]
-        return f'{head},\n"interactions":{_lines(rows)},\n"llmtrace_local":{_lines(local)}}}\n'
 
-    requests = [Request(entry.method, entry.url, None, {}) for entry in http]
-    cassette = {"requests": requests, "responses": [_response(entry.reply) for entry in http]}
-    text: str = serialize(cassette, SimpleNamespace(serialize=lay_out))
-    return text.encode(errors="backslashreplace")  # which spells a lone surrogate as JSON does
+def as_row(entry: Entry) -> dict[str, Json]:
+    """What `as_entry` reads, made without importing vcrpy."""
+    request = {"method": entry.method, "uri": entry.url}
+    return {"request": request, "response": _response(entry.reply), "llmtrace": _notes(entry)}
+
+
+def as_entry(row: Json) -> Entry:
+    notes, request = row["llmtrace"], row.get("request", {})
+    entry = Entry(
+        method=request.get("method", ""),
+        url=request.get("uri", ""),
+        reply=_reply(row["response"]),
+        **{name: notes[name] for name in _FIELDS if name in notes},
+    )
+    entry.samples = [_reply(response) for response in notes.get("samples", ())]
+    entry.fresh = [_reply(response) for response in notes.get("fresh", ())]
+    if entry.api in SIDE_APIS:
+        entry.ask = Ask(entry.api, notes.get("model", ""), dict(notes.get("params", {})))
+    return entry
 
 
 def load(data: bytes, folder: str) -> tuple[Trace, str]:
@@ -58,9 +80,9 @@ def load(data: bytes, folder: str) -> tuple[Trace, str]:
         ours = content["llmtrace"]
         if ours["format"] > FORMAT:
             raise TooNew(f"{path} has format {ours['format']}, and this release reads up to format {FORMAT}")
-        entries = [_entry(row, **row["request"]) for row in content["interactions"]]
+        entries = [as_entry(row) for row in content["interactions"]]
         for row in content["llmtrace_local"]:
-            entries.insert(row["at"], _entry(row))
+            entries.insert(row["at"], as_entry(row))
         trace = Trace(
             entries, {}, dict(ours["run_values"]), list(ours["variables"]), bool(ours["pytest"]), folder
         )
@@ -75,17 +97,14 @@ def load(data: bytes, folder: str) -> tuple[Trace, str]:
 
 
 def variables_in(data: bytes) -> list[str] | None:
-    """The credential variables that a cassette names. They stand in its first `HEAD_SIZE` bytes as written."""
+    """The credential variables of a cassette. As written, they are in its first `HEAD_SIZE` bytes."""
     found = _VARIABLES.search(data)
     return found and [name.decode() for name in re.findall(rb'"([\w.-]+)"', found[1])]
 
 
-def _compact(value: Json) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-
-
-def _lines(rows: list[Json]) -> str:
-    return "[" + ",".join(f"\n{_compact(row)}" for row in rows) + "\n]"
+def _compact(value: Json) -> bytes:
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="backslashreplace")  # which spells a lone surrogate as JSON does
 
 
 def _notes(entry: Entry) -> dict[str, Json]:
@@ -108,18 +127,6 @@ def _response(reply: Reply) -> dict[str, Json]:
         "body": body,
         **({"ending": reply.ending} if reply.ending else {}),
     }
-
-
-def _entry(row: Json, method: str = "", uri: str = "", **_: Json) -> Entry:
-    notes = row["llmtrace"]
-    entry = Entry(
-        method=method, url=uri, reply=_reply(row["response"]), **{n: notes[n] for n in _FIELDS if n in notes}
-    )
-    entry.samples = [_reply(response) for response in notes.get("samples", ())]
-    entry.fresh = [_reply(response) for response in notes.get("fresh", ())]
-    if entry.api in SIDE_APIS:
-        entry.ask = Ask(entry.api, notes.get("model", ""), dict(notes.get("params", {})))
-    return entry
 
 
 def _reply(response: Json) -> Reply:

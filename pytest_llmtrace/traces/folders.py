@@ -3,11 +3,14 @@
 import os
 import shutil
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from pytest_llmtrace.traces.trace import CASSETTE, Damaged
 
 RUN_FILE = "run.json"
+JOURNAL = "journal.jsonl"  # stands for the cassette until a traced program's run has ended
+LIVE = ".live-"  # a folder in which the processes of such a run meet
 MAX_FILE_SIZE = 512 * 2**20
 _OLD = ".old-"  # the former content, while a folder is replaced in two steps
 _NEW = ".new-"
@@ -16,7 +19,7 @@ Files = dict[str, bytes]
 
 
 def is_ours(name: str) -> bool:
-    return name in (CASSETTE, RUN_FILE) or (name.endswith(".yml") and not name.startswith("."))
+    return name in (CASSETTE, RUN_FILE, JOURNAL) or (name.endswith(".yml") and not name.startswith("."))
 
 
 def list_tasks(directory: Path) -> set[str]:
@@ -53,7 +56,7 @@ def replace_folder(directory: Path, task: str, files: Files, *, private: bool) -
     new.mkdir(0o700 if private else 0o777, parents=True)
     try:
         for path in folder.glob("*"):
-            if not is_ours(path.name):
+            if not (is_ours(path.name) or path.name.startswith(LIVE)):
                 (shutil.copytree if path.is_dir() else shutil.copy2)(path, new / path.name)
         for name, data in files.items():
             write_file(new / name, data, private=private)
@@ -73,11 +76,11 @@ def remove_leftovers(directory: Path) -> None:
             shutil.rmtree(path)
 
 
-def write_file(path: Path, data: bytes, *, private: bool, mode: str = "wb") -> None:
+def write_file(path: Path, data: bytes | Iterable[bytes], *, private: bool, mode: str = "wb") -> None:
     with open(
         path, mode, opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)
     ) as file:
-        file.write(data)
+        file.writelines([data] if isinstance(data, bytes) else data)
 
 
 def _read(path: str) -> bytes:

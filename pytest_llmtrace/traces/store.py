@@ -11,6 +11,7 @@ from pathlib import Path
 from pytest_llmtrace.errors import LlmtraceError
 from pytest_llmtrace.traces import cassette
 from pytest_llmtrace.traces.folders import (
+    JOURNAL,
     RUN_FILE,
     Files,
     list_tasks,
@@ -41,6 +42,9 @@ class RunNotes:
     output: str | None = None  # the test's own rules
     mask: list[str] = field(default_factory=list)
     timings: list[dict[str, Json]] = field(default_factory=list)  # one for each entry
+
+    def to_json(self) -> bytes:
+        return json.dumps(vars(self)).encode()
 
 
 class Store:
@@ -79,7 +83,7 @@ class Store:
             runs = (self.trajectory_dir / _RUNS).read_text().split()
         except OSError:
             runs = []
-        earlier = set(runs[:-1])
+        earlier = set(runs) - set(runs[-1:])
         current: list[str] = []
         stale: list[str] = []
         for task in sorted(list_tasks(self.trajectory_dir)):
@@ -103,17 +107,20 @@ class Store:
         return names
 
     def begin_run(self, run: str) -> None:
+        self.make_trajectory_dir(f"{run}\n")
+
+    def make_trajectory_dir(self, new_runs: str = "") -> None:
         try:
             self.trajectory_dir.mkdir(0o700, parents=True, exist_ok=True)
             with suppress(FileExistsError):
                 write_file(self.trajectory_dir / ".gitignore", b"*\n", private=True, mode="xb")
-            write_file(self.trajectory_dir / _RUNS, f"{run}\n".encode(), private=True, mode="ab")
+            write_file(self.trajectory_dir / _RUNS, new_runs.encode(), private=True, mode="ab")
         except OSError as error:
             raise LlmtraceError(f"cannot write to {self.trajectory_name}: {error.strerror}") from None
 
     def save(self, task: str, trace: Trace, notes: RunNotes) -> None:
         notes.timings = [entry.timing for entry in trace.entries]
-        files = {**write_trace(trace), RUN_FILE: json.dumps(vars(notes)).encode()}
+        files = {**write_trace(trace), RUN_FILE: notes.to_json()}
         try:
             replace_folder(self.trajectory_dir, task, files, private=True)
         except OSError as error:
@@ -129,13 +136,13 @@ class Store:
         except OSError as error:
             raise LlmtraceError(f"cannot write {self.golden_name}/{task}: {error.strerror}") from None
 
-    def lock(self, name: str) -> AbstractContextManager[object]:
-        """Keeps other processes out; the system lets go of it if this one dies."""
+    def lock(self, name: str, wait: bool = True) -> AbstractContextManager[object]:
+        """Keeps other processes out, until this one dies. If it does not `wait`, it raises `TimeoutError`."""
         from filelock import FileLock
 
         if name not in self._locks:  # one object for each name, which makes it re-entrant
             self._locks[name] = FileLock(
-                self.trajectory_dir / f".{name}.lock", mode=0o600, thread_local=False
+                self.trajectory_dir / f".{name}.lock", -1 if wait else 0, mode=0o600, thread_local=False
             )
         return self._locks[name]
 
@@ -145,6 +152,12 @@ def fingerprint(files: Files) -> str:
 
 
 def read_trace(files: Files, folder: str) -> Trace | None:
+    if JOURNAL in files:
+        from io import BytesIO
+
+        from pytest_llmtrace.traces.journal import Journal
+
+        return Journal(BytesIO(files[JOURNAL]), folder).trace()
     node_files = {name[:-4]: data for name, data in files.items() if name.endswith(".yml")}
     if CASSETTE not in files:
         node_files = {stem: node_files[stem] for stem in sorted(node_files, key=natural)}

@@ -1,0 +1,1 @@
+"""Saved traces as figures and as rows of a data set."""

@@ -1,0 +1,1 @@
+"""From other recorders' cassettes to goldens."""

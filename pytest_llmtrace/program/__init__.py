@@ -1,0 +1,53 @@
+"""Tracing outside pytest. Each process journals its calls; the one that began the run ends it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+    from os import PathLike
+    from types import TracebackType
+
+
+class trace:
+    """Saves the calls made inside it to `trajectory/{task_id}/`. For `with` and `async with`.
+
+    Gives the name of that folder. With a `task_id`, goldens and modes work as for a test,
+    and drift raises `DriftError`.
+    """
+
+    def __init__(
+        self,
+        task_id: str | None = None,
+        *,
+        mode: str | None = None,
+        trajectory_dir: str | PathLike[str] | None = None,
+    ) -> None:
+        self._options = task_id, mode, trajectory_dir
+        self._block: AbstractContextManager[str] | None = None
+
+    def __enter__(self) -> str:
+        from pytest_llmtrace.program.block import traced
+
+        if self._block:
+            raise RuntimeError("this trace is open already: call trace() once for each block")
+        block = traced(*self._options)
+        task = block.__enter__()
+        self._block = block
+        return task
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        block, self._block = self._block, None
+        if block:
+            block.__exit__(kind, error, traceback)
+
+    async def __aenter__(self) -> str:
+        return self.__enter__()
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self.__exit__(kind, error, traceback)

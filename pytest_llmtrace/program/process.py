@@ -1,0 +1,64 @@
+"""Runs the traced command as if nothing stood between it and its caller."""
+
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from pytest_llmtrace.program.plan import Plan
+
+_BOOT = str(Path(__file__).with_name("boot"))
+_TYPED = ("SIGINT", "SIGQUIT", "SIGBREAK")  # a terminal sends these to the command too
+_SENT = ("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGALRM")
+
+
+def run_command(command: Sequence[str], plan: Plan) -> int:
+    """Its exit code; negative for the signal that ended it."""
+    child = subprocess.Popen(command, env=_environment(plan), close_fds=False)
+    for number in _signals(_SENT):
+        signal.signal(number, lambda number, _: child.send_signal(number))
+    typed = _signals(_TYPED)
+    for number in typed:
+        signal.signal(number, lambda *_: None)
+    if typed and hasattr(signal, "sigwaitinfo"):
+        signal.pthread_sigmask(signal.SIG_BLOCK, typed)
+        threading.Thread(target=_pass_on_untyped, args=(child, typed), daemon=True).start()
+    return child.wait()
+
+
+def die_by(number: int) -> None:
+    """End as the command did, so that a shell's loop stops on Ctrl-C."""
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if number != signal.SIGKILL:
+        signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
+    signal.raise_signal(number)
+
+
+def _signals(names: Sequence[str]) -> list[int]:
+    return [getattr(signal, name) for name in names if hasattr(signal, name)]
+
+
+def _pass_on_untyped(child: "subprocess.Popen[bytes]", numbers: list[int]) -> None:
+    while True:
+        sent = signal.sigwaitinfo(numbers)
+        if sent.si_code <= 0:  # by a process, not by the terminal
+            child.send_signal(sent.si_signo)
+
+
+def _environment(plan: Plan) -> dict[str, str]:
+    yaml = find_spec("yaml")
+    return {
+        **os.environ,
+        "PYTHONPATH": os.pathsep.join(filter(None, (_BOOT, os.environ.get("PYTHONPATH")))),
+        "LLMTRACE_PLAN": plan.to_json(),
+        "LLMTRACE_MODE": plan.mode,
+        "LLMTRACE_LIVE": str(plan.live()),
+        "LLMTRACE_VARIABLES": " ".join(plan.variables),
+        "LLMTRACE_YAML": str(Path(yaml.origin).parents[1]) if yaml and yaml.origin else "",
+    }
