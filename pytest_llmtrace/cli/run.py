@@ -8,7 +8,7 @@ from argparse import REMAINDER, ArgumentParser, Namespace
 from collections import Counter
 from pathlib import Path, PurePath
 
-from pytest_llmtrace.agent_config import find_traced_models
+from pytest_llmtrace.agent_config import TracedModels, find_traced_models
 from pytest_llmtrace.errors import LlmtraceError
 from pytest_llmtrace.program.output import say
 from pytest_llmtrace.program.plan import Plan
@@ -52,8 +52,6 @@ def _plan(run: Run, args: Namespace, command: list[str]) -> Plan:
         hint = "; put python before it" if command[0].endswith(".py") else ""
         raise LlmtraceError(f"{run.redactor.text(command[0])} is not a program that can be run{hint}")
     if args.agent_config is not None:
-        from pytest_llmtrace.agent_config import TracedModels
-
         run.models = find_traced_models(run.settings.root, Path(args.agent_config)) or TracedModels([])
     plan = Plan.make(run, args.task_id, args.mode)
     if plan.mode in OFFLINE_MODES and (flag := _bypassing_flag(command)):
@@ -61,7 +59,6 @@ def _plan(run: Run, args: Namespace, command: list[str]) -> Plan:
     mode = "live" if plan.mode in ("live", "verify") else "record"
     folder = run.accept_command.removeprefix("llmtrace accept")
     run.record_command = f"llmtrace run{folder} --task-id {shlex.quote(plan.task)} --mode {mode} -- COMMAND"
-    run.record_command = run.record_command.replace("{", "{{").replace("}", "}}")
     return plan
 
 

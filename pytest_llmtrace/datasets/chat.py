@@ -90,7 +90,7 @@ def _other_parts(turn: Turn) -> bool:
 
 def _result(turn: Turn) -> str:
     content = turn.get("content")
-    parts = content if isinstance(content, list) else [content]
+    parts: list[Json] = content if isinstance(content, list) else [content]
     is_text = [
         isinstance(part, dict) and "text" in part and part.keys() <= {"type", "text"} for part in parts
     ]

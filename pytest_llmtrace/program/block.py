@@ -62,6 +62,7 @@ def traced(
 
 def _is_owned() -> bool:
     """Whether a test or a run that judges its calls surrounds the block, which must then not hide them."""
+    context.current_task()  # which under `llmtrace run` makes that run's task
     local = context.local_task.get()
     outers = [scope for scope in context.tasks if scope is not _blocks.fallback][-1:]
     for outer in [local, *outers] if local else outers:

@@ -1,4 +1,4 @@
-"""Starts tracing in a Python process under `llmtrace run`. Little is loaded until it calls a model."""
+"""Starts tracing in a Python process under `llmtrace run`. Little is loaded until it makes a request."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import atexit
 import os
 import sys
 from _thread import RLock
+from contextlib import ExitStack, suppress
 from importlib.machinery import ModuleSpec, PathFinder
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING
 
 from pytest_llmtrace import capture, context
 
@@ -16,31 +17,25 @@ if TYPE_CHECKING:
     from pytest_llmtrace.scope import Scope
 
 
-def start() -> None:
-    environment = dict(os.environ)
-    waiting = _Waiting(environment)
-    context.tasks.append(cast("Scope", waiting))
-    capture.install()
-    atexit.register(waiting.leave)
-    if names := environment["LLMTRACE_VARIABLES"].split():
-        from pytest_llmtrace.capture.placeholders import placeholders
-
-        waiting.placeholders = placeholders(names)
-        waiting.placeholders.__enter__()
-
-
-class _Waiting:
-    """Stands in for the task until something is asked of it."""
-
-    placeholders: Any = None
-
-    def __init__(self, environment: dict[str, str]) -> None:
-        self.mode = environment["LLMTRACE_MODE"]
-        self._environment = environment
+class Child:
+    def __init__(self) -> None:
+        self._environment = dict(os.environ)  # the program may clear it
         self._task: ProgramTask | None = None
         self._lock = RLock()
+        self._placeholders = ExitStack()
+        self._current_task = context.current_task
 
-    def __getattr__(self, name: str) -> Any:
+    def start(self) -> None:
+        context.current_task = self._make_task_first
+        capture.install()
+        atexit.register(self._leave)
+        if names := self._environment["LLMTRACE_VARIABLES"].split():
+            from pytest_llmtrace.capture.placeholders import placeholders
+
+            self._placeholders.enter_context(placeholders(names))
+
+    def _make_task_first(self) -> Scope | None:
+        """Stands in for `context.current_task` until it is first asked."""
         with self._lock:
             if self._task is None:
                 from pytest_llmtrace.program.plan import Plan
@@ -50,17 +45,19 @@ class _Waiting:
                 if plan.run.goldens:
                     sys.meta_path.append(_LentYaml(self._environment["LLMTRACE_YAML"]))
                 self._task = ProgramTask(plan)
-                context.tasks[context.tasks.index(cast("Scope", self))] = self._task
-        return getattr(self._task, name)
+                context.tasks.insert(0, self._task)
+                context.current_task = self._current_task
+        return self._current_task()
 
-    def leave(self) -> None:
+    def _leave(self) -> None:
         if self._task:
             self._task.flush()
-        for name, module in (("pytest", "plugin.session"), ("inner", "program.block")):
-            if f"pytest_llmtrace.{module}" in sys.modules and os.path.isdir(
-                self._environment["LLMTRACE_LIVE"]
-            ):
-                os.close(os.open(os.path.join(self._environment["LLMTRACE_LIVE"], name), os.O_CREAT, 0o600))
+        for mark, module in (("pytest", "plugin.session"), ("inner", "program.block")):
+            if f"pytest_llmtrace.{module}" in sys.modules:  # either takes calls away from this run
+                with suppress(OSError):
+                    os.close(
+                        os.open(os.path.join(self._environment["LLMTRACE_LIVE"], mark), os.O_CREAT, 0o600)
+                    )
 
 
 class _LentYaml:

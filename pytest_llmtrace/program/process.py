@@ -57,7 +57,6 @@ def _environment(plan: Plan) -> dict[str, str]:
         **os.environ,
         "PYTHONPATH": os.pathsep.join(filter(None, (_BOOT, os.environ.get("PYTHONPATH")))),
         "LLMTRACE_PLAN": plan.to_json(),
-        "LLMTRACE_MODE": plan.mode,
         "LLMTRACE_LIVE": str(plan.live()),
         "LLMTRACE_VARIABLES": " ".join(plan.variables),
         "LLMTRACE_YAML": str(Path(yaml.origin).parents[1]) if yaml and yaml.origin else "",

@@ -110,3 +110,32 @@ def test_replay_sends_nothing_without_a_golden_or_with_a_python_that_cannot_be_t
         2
     ).shows("-E")
     assert server.requests == []
+
+
+def test_an_mcp_call_replays_with_no_server(program, project, accept):
+    project.write(
+        "shop.py",
+        """
+        import json, sys
+        for line in sys.stdin:
+            asked = json.loads(line)
+            result = {"content": [{"type": "text", "text": "3 euros"}], "tools": [], "capabilities": {},
+                      "protocolVersion": "2025-06-18", "serverInfo": {"name": "shop", "version": "1"}}
+            if "id" in asked:
+                print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], "result": result}), flush=True)
+        """,
+    )
+    accept("""
+        import asyncio, sys
+        from mcp import ClientSession, StdioServerParameters, stdio_client
+
+        async def main():
+            server = StdioServerParameters(command=sys.executable, args=["shop.py"])
+            async with stdio_client(server) as streams, ClientSession(*streams) as session:
+                await session.initialize()
+                print("got", (await session.call_tool("price", {})).content[0].text)
+
+        asyncio.run(main())
+    """)
+    (project.root / "shop.py").unlink()
+    program.run("--task-id=job").exits(0).shows("got 3 euros")

@@ -148,3 +148,9 @@ def test_a_very_long_conversation_goes_on_in_a_new_node(program):
                 history += [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]
     """).inside().exits(0)
     assert list(program.prompts().values()) == [["a\nb\nc", "a\nb\nc\nd\ne"]]
+
+
+def test_under_llmtrace_run_a_block_has_its_own_folder_unless_the_run_is_judged(program):
+    program.write(JOB).run().exits(0).shows("outside its own trace() blocks")
+    program.run("--task-id=outer").exits(0)
+    assert program.prompts() == {"job-7": ["Top customers?"], "outer": ["Top customers?"]}

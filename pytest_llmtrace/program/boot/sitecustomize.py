@@ -29,9 +29,9 @@ def _trace():
         spec = PathFinder.find_spec("pytest_llmtrace", [os.path.dirname(_PACKAGE)])
         sys.modules["pytest_llmtrace"] = package = module_from_spec(spec)
         spec.loader.exec_module(package)
-    from pytest_llmtrace.program.child import start
+    from pytest_llmtrace.program.child import Child
 
-    start()
+    Child().start()
 
 
 sys.path[:] = [path for path in sys.path if os.path.abspath(path) != _HERE]
