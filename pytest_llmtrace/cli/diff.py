@@ -5,6 +5,8 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from pytest_llmtrace.cli.tasks import chosen_tasks
+from pytest_llmtrace.drift import kinds
+from pytest_llmtrace.drift.change import Change
 from pytest_llmtrace.errors import LlmtraceError
 from pytest_llmtrace.goldens import Review, review
 from pytest_llmtrace.report import terminal
@@ -55,9 +57,14 @@ def paint() -> terminal.Paint:
 
 
 def reviewed(run: Run, task: str) -> Review:
+    """A task that its run did not see through may only seem the same, so the reason is shown."""
     found = review(run, task)
-    if found.result.status == "same" and found.result.refusal:  # no drift, but perhaps only as far as it ran
-        found.result.notes.append(found.result.refusal)
+    result = found.result
+    kind, _, note = result.refusal.partition(": ")
+    if kind in kinds.ERRORS and not result.changes:
+        result.changes = [Change(kind=kind, note=note)]
+    elif result.status == "same" and result.refusal:
+        result.notes.append(result.refusal)
     return found
 
 

@@ -30,7 +30,9 @@ def node_pairs(golden: Trace, trace: Trace) -> list[tuple[str | None, str | None
 
 def message_pairs(old: Sequence[Message], new: Sequence[Message]) -> Iterator[MessagePair]:
     """Equal messages pair up, then those of one role; the others stand alone."""
-    return _aligned(old, new, [repr, lambda message: message.role])
+    if [message.role for message in old] == [message.role for message in new]:
+        return zip(old, new, strict=True)
+    return _aligned(old, new, ["\0".join, lambda message: message.role])
 
 
 def hunks(old: str, new: str) -> list[list[Segment]]:

@@ -37,6 +37,12 @@ def test_a_test_that_failed_before_any_drift_is_pointed_out(project, command):
     command("diff").exits(0).shows("note: a: its test failed")
 
 
+def test_a_run_whose_request_was_stopped_is_an_error_and_not_the_same(project, command):
+    save(project, {"a": Call()}, accept=True)
+    save(project, {"a": Call()}, failure="request stopped: set OPENAI_API_KEY")
+    command("diff").exits(2).shows("set OPENAI_API_KEY", "1 in error")
+
+
 @pytest.mark.parametrize("format", ["text", "markdown", "json"])
 def test_every_format_exits_1_on_drift_and_2_on_an_error(project, command, drifted, format):
     command("diff", "--format", format).exits(1).shows("2 drifted, 1 new, 1 same")

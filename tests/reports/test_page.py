@@ -117,7 +117,14 @@ def test_a_reply_that_was_borrowed_is_not_shown_as_the_answer(project, visit):
 
 
 def test_folders_that_datus_wrote_are_shown(project, visit):
-    node = "system_prompt: ''\nuser_prompt: Top?\nreason_content:\n- role: assistant\n  content: 先找表\noutput_content: {}"
+    node = """
+        system_prompt: ''
+        user_prompt: Top?
+        reason_content:
+        - role: assistant
+          content: 先找表
+        output_content: {}
+    """
     project.write("fixtures/llm_traces/task_1/node_1.yml", node.format("SELECT 1"))
     project.write("trajectory/task_1/node_1.yml", node.format("SELECT 2"))
     project.write("trajectory/task_2/node_1.yml", "- not a node")

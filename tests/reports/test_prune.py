@@ -36,7 +36,10 @@ def test_only_the_goldens_of_tests_that_are_gone_are_deleted(project, command):
         [tool.pytest.ini_options]
         testpaths = ["tests"]
         markers = ["slow"]
-        addopts = "-m 'not slow' -k 'not unwanted' --ignore=tests/ignored --deselect=tests/test_a.py::test_out --lf"
+        addopts = [
+            "-m", "not slow", "-k", "not unwanted", "--lf",
+            "--ignore=tests/ignored", "--deselect=tests/test_a.py::test_out",
+        ]
         """,
     )
     project.write(

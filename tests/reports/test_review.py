@@ -11,7 +11,7 @@ COLD = {"temperature": 0}
 
 @pytest.fixture
 def accepted(project):
-    """`one` has the prompt's edit, and `both` also a parameter's. Returns whose goldens have changed since."""
+    """`one` has the prompt's edit, and `both` also a parameter's. Tells whose goldens changed since."""
     save(project, {"one": Call("1?"), "both": Call("2?"), "same": Call()}, accept=True)
     before = project.files()
     edited = {"one": Call("1?", "SELECT 2", EDITED), "both": Call("2?", system=EDITED, params=COLD)}

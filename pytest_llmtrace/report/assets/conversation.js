@@ -1,6 +1,7 @@
 // A node as a conversation. A message that differs has the golden on the left and this run on the right.
 
 const ROLES = { call: "tool call", result: "tool result", samples: "all answers" };
+const NO_DRIFT = { added: "only in this run", dropped: "only in the golden", differs: "differs, but not as drift" };
 const FOLDED_ROLES = ["tools", "reasoning"];
 const CONTEXT_LINES = 2;
 const MOST_LINES = 14;
@@ -8,7 +9,8 @@ const MOST_LINES = 14;
 function nodeCard(node, task) {
   const whole = node.old === null ? "added" : node.new === null ? "dropped" : "";
   const differs = !whole && node.rows.some((row) => row.length > 3);
-  const own = task.changes.filter((change) => [node.old, node.new].includes(change.node));
+  // A change has the golden's name for its node, unless the golden lacks the call.
+  const own = task.changes.filter((change) => change.node === (change.kind === "call added" ? node.new : node.old));
   const kinds = [...new Set(own.map((change) => change.kind))];
   const name = whole || node.old === node.new ? (node.new ?? node.old) : `${node.old} → ${node.new}`;
   const messages = () => lazyList("div", node.rows, 60, (row) => message(row, whole), "message");
@@ -16,7 +18,7 @@ function nodeCard(node, task) {
   return el(
     `section.card.node${whole ? "." + whole : differs ? ".compared" : ""}`,
     el("h3", el("code", name), kinds.map((kind) => pill("drifted", kind)),
-      differs && !kinds.length && el("span.muted", "differs, but not as drift")),
+      !kinds.length && (whole || differs) && el("span.muted", NO_DRIFT[whole || "differs"])),
     differs && el("div.message.sides", el("div"), el("div.pair", el("div", "golden"), el("div", "this run"))),
     aside ? folded(`${plural(node.rows.length, "message")}, unchanged`, messages) : messages(),
   );
