@@ -56,7 +56,9 @@ def test_async_clock_order_rerun_coverage_and_socket_plugins_with_warnings_as_er
     assert len({name.partition("/")[0] for name in project.files()}) == 7
     flags += ["--disable-socket", "--allow-unix-socket"]
     project.offline().shell(*command, *flags).counts(passed=6)
-    project.edit("app.py", "Never", "Always").shell(*command, *flags).counts(passed=3, failed=3).shows("(3 tests)")
+    project.edit("app.py", "Never", "Always").shell(*command, *flags).counts(passed=3, failed=3).shows(
+        "(3 tests)"
+    )
 
 
 @pytest.mark.parametrize("recorder", ["recording", "cassetter"])

@@ -113,3 +113,13 @@ def test_a_short_key_blanks_no_word_and_a_new_redact_rule_needs_no_recording(pro
     project.offline().settings(r"redact = ['\b\d{16}\b']").edit("test_app.py", "4111", "5222")
     project.pytest("--llmtrace-update").counts(passed=1)
     assert b"4111" not in b"".join(project.files().values())
+
+
+def test_a_key_that_is_a_tests_parameter_stays_out_of_its_folders_name(project):
+    tests = (
+        f"@pytest.mark.parametrize('key', [{GITHUB!r}, {GITHUB[:-1]!r} + 'x'])\ndef test_it(key): ask('q')"
+    )
+    project.write("test_app.py", f"import pytest\nfrom app import ask\n{tests}").record()
+    written = project.files() | project.files(project.trajectory)
+    assert GITHUB[:20].lower() not in repr(written).lower()
+    project.pytest().counts(passed=2)

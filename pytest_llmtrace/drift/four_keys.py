@@ -15,7 +15,7 @@ from pytest_llmtrace.traces.trace import Trace
 
 def compare_four_keys(golden: Trace, trace: Trace, lens: Lens) -> list[Change]:
     """Such files tell nothing of single calls, so nodes are compared, on the keys that both sides have."""
-    before, after = _as_steps(golden), _as_steps(trace)
+    before, after = _as_steps(golden, trace), _as_steps(trace, golden)
     olds, news = before.entries, after.entries
     pairs = match(olds, news, lambda entry: entry.prompts, lambda entry: entry.node)
     for entry in olds + news:
@@ -42,10 +42,13 @@ def compare_four_keys(golden: Trace, trace: Trace, lens: Lens) -> list[Change]:
     return chain(links)
 
 
-def _as_steps(trace: Trace) -> Trace:
-    """Without the nodes that only used MCP, for which Datus writes no file."""
-    nodes = trace.nodes().items()
-    return Trace([_as_step(stem, trace) for stem, entries in nodes if any(e.api != MCP for e in entries)])
+def _as_steps(trace: Trace, other: Trace) -> Trace:
+    """What Datus would have kept: no node that only used MCP, and under each name the last conversation."""
+    nodes = {stem: entries for stem, entries in trace.nodes().items() if any(e.api != MCP for e in entries)}
+    kept = {
+        stem if stem in other.documents else entries[0].name or stem: stem for stem, entries in nodes.items()
+    }
+    return Trace([_as_step(stem, trace) for stem in kept.values()])
 
 
 def _as_step(stem: str, trace: Trace) -> Entry:

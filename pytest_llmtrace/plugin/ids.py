@@ -1,18 +1,25 @@
 """Task ids for tests and shared fixtures, and the `llmtrace` marker."""
 
+from __future__ import annotations
+
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from pytest_llmtrace.errors import LlmtraceError
 from pytest_llmtrace.settings import MODES, Rules, as_text, as_texts, check_keys
+from pytest_llmtrace.traces import values
 from pytest_llmtrace.traces.names import task_folder
 
+if TYPE_CHECKING:
+    from pytest_llmtrace.traces.redact import Redactor
+
+_MAY_HOLD_SECRET = re.compile(r"(?:^(?!test|Test)|\[).*(?:[\w-]{12}|://)")
 _OTHER_RECORDERS = ("vcr", "cassetter")
 
 
@@ -95,7 +102,7 @@ class TaskIds:
     def _dotted(self, node: Any) -> str:
         names = []
         while not isinstance(node, pytest.File | pytest.Directory | pytest.Session):
-            names.append(node.name)
+            names.append(without_secrets(node.name))
             node = node.parent
         return ".".join([self.module(node.path), *reversed(names)])
 
@@ -123,7 +130,19 @@ def _parameters(fixturedef: Any, request: Any) -> dict[str, Any]:
 
 
 def _label(value: object) -> str:
-    from pytest_llmtrace.traces.redact import Redactor
-    from pytest_llmtrace.traces.values import as_text
+    return without_secrets(getattr(value, "__name__", None) or values.as_text(value) or repr(value))
 
-    return Redactor().text(getattr(value, "__name__", None) or as_text(value) or repr(value))
+
+def without_secrets(name: str) -> str:
+    """A test's parameter may be a key, and its id becomes the name of a committed folder."""
+    if not _MAY_HOLD_SECRET.search(name):
+        return name
+    clean = _redactor().text(name)
+    return name if clean == name else f"{clean}-{values.digest(name)[:4]}"
+
+
+@cache
+def _redactor() -> Redactor:
+    from pytest_llmtrace.traces.redact import Redactor
+
+    return Redactor()

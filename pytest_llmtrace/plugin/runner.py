@@ -11,7 +11,7 @@ import pytest
 
 from pytest_llmtrace import context
 from pytest_llmtrace.errors import LlmtraceError
-from pytest_llmtrace.plugin.ids import Marked, TaskIds
+from pytest_llmtrace.plugin.ids import Marked, TaskIds, without_secrets
 from pytest_llmtrace.report.result import Result
 from pytest_llmtrace.run import Run
 from pytest_llmtrace.scope import Scope
@@ -182,7 +182,7 @@ class Runner:
             self._run,
             task_id,
             mode,
-            fixture_label or node.nodeid,
+            fixture_label or without_secrets(node.nodeid),
             output=marked.output,
             mask=marked.mask,
             shared=bool(fixture_label),

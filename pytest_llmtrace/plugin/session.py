@@ -52,7 +52,7 @@ class Session:
         self._outside = Scope(self._mode, Stop)
         capture.install()
         context.tasks.append(self._outside)
-        self._cleanup.callback(setattr, self._outside, "closed", True)
+        self._cleanup.callback(self._close)
         if self._mode in ("replay", "record") and (names := run.store.variables(run.goldens)):
             from pytest_llmtrace.capture.placeholders import placeholders
 
@@ -96,6 +96,11 @@ class Session:
             "run": self._run.id,
             "trajectory": str(self._run.store.trajectory_dir),
         }
+
+    def _close(self) -> None:
+        """The scope stays for telemetry that is flushed at exit, beneath any session that ran this one."""
+        self._outside.closed = True
+        context.tasks.sort(key=lambda scope: not scope.closed)
 
     def _scratch_folder(self) -> str:
         from tempfile import TemporaryDirectory

@@ -56,7 +56,9 @@ def answer_of(api: str, reply: Reply) -> Answer:
     if api == STEP:
         return Answer(**json.loads(reply.body))
     if api in LOCAL_APIS:
-        return Answer(output=reply.body.decode())
+        result = json.loads(reply.body or "{}")
+        result.pop("_meta", None)  # logs, progress and the server's version
+        return Answer(output=json.dumps(result, ensure_ascii=False))
     from pytest_llmtrace.wire.decode import decode_reply
 
     return decode_reply(api, reply)

@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -57,7 +58,7 @@ async def stall() -> str:
 
 @shop.tool()
 async def refund(ctx: Context) -> str:
-    await ctx.report_progress(1, 2)
+    await ctx.report_progress(1, 2, f"in process {os.getpid()} at {time.time()}")
     consent = await ctx.elicit("Refund it?", Consent)
     question = types.SamplingMessage(role="user", content=types.TextContent(type="text", text="Apologise."))
     apology = await ctx.session.create_message([question], max_tokens=9, related_request_id=ctx.request_id)

@@ -62,9 +62,10 @@ def test_tools_errors_resources_prompts_and_mid_call_questions_replay_with_no_se
         ]
         assert project.node(f"test_shop.test_shop[{kind}]", "read")["output_content"] == "Greet all."
 
+    project.pytest("--save_llm_trace", "-k", "http").counts(passed=1)  # its progress message is another
     shop.remove()
     project.offline().pytest().counts(passed=3).shows("3 calls replayed")
-    assert (shop.orders, shop.was_reached()) == (["stdio", "http", "sse"], False)
+    assert (shop.orders, shop.was_reached()) == (["stdio", "http", "sse", "http"], False)
 
     project.edit("test_shop.py", '{"sure": True}', '{"sure": False}').edit("test_shop.py", '"all"', '"none"')
     project.pytest().counts(failed=3).shows(
