@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from typing import Any
 
 from pytest_llmtrace.traces.entry import Entry
 
 _CACHE_WRITES = re.compile(rb'"(?:cache_creation_input_tokens|cacheWriteInputTokens)":\s*(\d+)')
+_PRICE_PERIOD = 900  # seconds; some prices depend on the time of day
 
 Price = Callable[[Entry], float | None]
 
@@ -22,16 +23,9 @@ def price_list() -> Price | None:
 
 def _cost(entry: Entry) -> float | None:
     """In US dollars; None if the price or the tokens are unknown."""
-    from genai_prices import Usage
-
     answer = entry.answer
     sent, made, cached = answer.input_tokens, answer.output_tokens or 0, answer.cached_tokens or 0
-    found = (
-        None
-        if entry.api.startswith("ollama")
-        else _listed(entry.ask.model, "/".join(entry.url.split("/")[:4]))
-    )
-    if sent is None or found is None:
+    if sent is None or entry.api.startswith("ollama"):
         return None
     written = 0
     if entry.api.startswith(("anthropic", "bedrock")):  # their input leaves out all that is cached
@@ -39,13 +33,25 @@ def _cost(entry: Entry) -> float | None:
         sent += cached + written
     elif entry.api.startswith("gemini"):  # its output leaves out thoughts
         made += answer.reasoning_tokens or 0
+    site = "/".join(entry.url.split("/")[:4])
+    started = entry.timing.get("started", 0) // _PRICE_PERIOD * _PRICE_PERIOD
+    return _priced(entry.ask.model, site, started, sent, made, cached, written)
+
+
+@lru_cache(maxsize=4096)
+def _priced(
+    model: str, site: str, started: float, sent: int, made: int, cached: int, written: int
+) -> float | None:
+    from genai_prices import Usage
+
+    if (found := _listed(model, site)) is None:
+        return None
     provider, listing = found
-    started = entry.timing.get("started")
+    when = datetime.fromtimestamp(started, UTC) if started else None
     try:
         usage = Usage(
             input_tokens=sent, output_tokens=made, cache_read_tokens=cached, cache_write_tokens=written
         )
-        when = datetime.fromtimestamp(started, UTC) if started else None
         return float(listing.calc_price(usage, provider, genai_request_timestamp=when).total_price)
     except ValueError:  # counts that contradict each other
         return None

@@ -8,11 +8,12 @@ from statistics import median
 
 from pytest_llmtrace.datasets.prices import Price
 from pytest_llmtrace.traces.entry import MCP, SIDE_APIS, STEP, Entry
-from pytest_llmtrace.traces.names import base_name
 from pytest_llmtrace.traces.trace import Trace
+from pytest_llmtrace.traces.values import natural
 from pytest_llmtrace.wire.call import Json
 
 _TOKENS = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens")
+_NUMBERED_NODES = 20  # in a task with more, the unnamed nodes share one row
 
 Key = tuple[str, str]  # node and model
 
@@ -55,7 +56,7 @@ class Stats:
 
     def add(self, trace: Trace, golden: Trace | None) -> None:
         calls = list(self._calls(trace))
-        recorded = calls if golden is trace else list(self._calls(golden)) if golden else []
+        recorded = list(self._calls(golden)) if golden else []
         for key, entry, cost in calls:
             self._run[key].add(entry, cost)
             if golden:
@@ -64,13 +65,19 @@ class Stats:
             self._golden[key].add(entry, cost)
 
     def rows(self) -> list[dict[str, Json]]:
-        return [self._row(key) for key in sorted(self._run.keys() | self._golden.keys())]
+        keys = sorted(self._run.keys() | self._golden.keys(), key=lambda key: (natural(key[0]), key))
+        return [self._row(key) for key in keys]
 
     def _calls(self, trace: Trace) -> Iterator[tuple[Key, Entry, float | None]]:
-        for entry in trace.parse().entries:
-            if entry.api not in (MCP, *SIDE_APIS) and not entry.borrowed:
-                node, model = base_name(entry.name) if trace.four_keys else entry.name, entry.ask.model
-                yield (node, model), entry, self._price(entry) if self._price and entry.api != STEP else None
+        calls = [e for e in trace.entries if e.api not in (MCP, *SIDE_APIS) and not e.borrowed]
+        if not all(entry.ask.model or entry.api == STEP for entry in calls):
+            trace.parse()  # a cassette need not name the models
+        stems = {entry.key: entry.node for entry in calls if entry.node}  # for tries that have no node
+        numbered = len(trace.nodes()) <= _NUMBERED_NODES
+        for entry in calls:
+            node = entry.name or (entry.node or stems.get(entry.key, "") if numbered else "")
+            cost = self._price(entry) if self._price and entry.api != STEP else None
+            yield (node, entry.ask.model), entry, cost
 
     def _row(self, key: Key) -> dict[str, Json]:
         run, golden = self._run[key], self._golden[key]

@@ -14,10 +14,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from pytest_llmtrace.report.terminal import visible
 from pytest_llmtrace.traces.names import task_folder
+from pytest_llmtrace.traces.redact import Redactor
 
 FOLDER = "cassettes"
 _ANSWER = "LLMTRACE_OWNERS"
+_NO_TESTS = 5
 _LONGEST_NAME = 250  # beyond it, pytest-recording cuts the name and adds a hash
 
 
@@ -28,7 +31,7 @@ def collected_owners(root: Path, cassettes: list[Path]) -> dict[str, list[Path]]
         answer = Path(scratch, "owners.jsonl")
         answer.touch()
         options = ["-p", __name__, "-o", f"cache_dir={scratch}", "--llmtrace-mode=replay"]  # so, offline
-        subprocess.run(
+        done = subprocess.run(
             [sys.executable, "-m", "pytest", "--collect-only", "-qqq", *options, *sorted(folders)],
             cwd=root,
             env={**os.environ, _ANSWER: str(answer)},
@@ -36,6 +39,11 @@ def collected_owners(root: Path, cassettes: list[Path]) -> dict[str, list[Path]]
             capture_output=True,
         )
         tests = [json.loads(line) for line in answer.read_bytes().splitlines()]
+    if not tests and done.returncode not in (0, _NO_TESTS):
+        said = (done.stderr.strip() or done.stdout.strip()).decode(errors="replace").rpartition("\n")[2]
+        print(
+            visible(f"llmtrace: pytest could not collect the tests: {Redactor().text(said)}"), file=sys.stderr
+        )
     given = {name: path for path in cassettes for name in (str(path), str(path.with_suffix("")))}
     owners = {task: list(dict.fromkeys(given[n] for n in names if n in given)) for task, names in tests}
     return {task: paths for task, paths in owners.items() if paths}

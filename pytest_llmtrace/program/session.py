@@ -101,7 +101,7 @@ class Session:
         """A second run under this id would replace the first one's calls while it makes them."""
         plan = self.plan
         try:
-            self._held.enter_context(plan.run.store.lock(plan.task, wait=False))
+            self._held.enter_context(plan.run.store.lock(f"run-{plan.task}", wait=False))
         except TimeoutError:
             raise LlmtraceError(
                 f"the task {plan.task} is being traced already: give each its own id"

@@ -63,12 +63,11 @@ def as_entry(row: Json) -> Entry:
         method=request.get("method", ""),
         url=request.get("uri", ""),
         reply=_reply(row["response"]),
+        ask=Ask(notes["api"], notes.get("model", ""), dict(notes.get("params", {}))),
         **{name: notes[name] for name in _FIELDS if name in notes},
     )
     entry.samples = [_reply(response) for response in notes.get("samples", ())]
     entry.fresh = [_reply(response) for response in notes.get("fresh", ())]
-    if entry.api in SIDE_APIS:
-        entry.ask = Ask(entry.api, notes.get("model", ""), dict(notes.get("params", {})))
     return entry
 
 
@@ -111,8 +110,9 @@ def _notes(entry: Entry) -> dict[str, Json]:
     notes = {name: getattr(entry, name) for name in _FIELDS}
     notes["samples"] = [_response(reply) for reply in entry.samples]
     notes["fresh"] = [_response(reply) for reply in entry.fresh]
+    notes["model"] = entry.ask.model  # so that `stats` need not parse the node files
     if entry.api in SIDE_APIS:  # they have no node file to hold the request
-        notes["model"], notes["params"] = entry.ask.model, entry.ask.params
+        notes["params"] = entry.ask.params
     return {name: value for name, value in notes.items() if value}
 
 

@@ -47,7 +47,7 @@ def test_stats_show_tokens_latency_and_cost_beside_the_goldens(program, project,
     project.llmtrace("accept").exits(0)
     server.answer = metered(1900)
     program.inside().exits(0)
-    unnamed, step, row = program.stats()
+    step, unnamed, row = program.stats()
     assert (row["node"], row["model"], row["calls"]) == ("write_sql", "gpt-4o", 2)
     assert [row[f"{kind}_tokens"] for kind in ("input", "cached", "output", "reasoning")] == [
         3800,
@@ -58,7 +58,7 @@ def test_stats_show_tokens_latency_and_cost_beside_the_goldens(program, project,
     assert (row["golden_input_tokens"], row["token_change"]) == (1800, 1.0)
     assert 0 < row["first_token_median"] <= row["latency_median"] <= row["latency_p95"]
     assert row["cost"] > row["golden_cost"] > 0
-    assert (unnamed["model"], unnamed["cost"], step["input_tokens"]) == ("home-made", None, None)
+    assert (unnamed["node"], unnamed["cost"], step["input_tokens"]) == ("node_1", None, None)
     table = project.llmtrace("stats").exits(0).shows("3,800", "+100%").out
     assert ["$" in line for line in table.splitlines()] == [False, False, False, True]
     assert program.stats("--goldens", "j*")[2]["input_tokens"] == 1800

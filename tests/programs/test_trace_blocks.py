@@ -154,3 +154,18 @@ def test_under_llmtrace_run_a_block_has_its_own_folder_unless_the_run_is_judged(
     program.write(JOB).run().exits(0).shows("outside its own trace() blocks")
     program.run("--task-id=outer").exits(0)
     assert program.prompts() == {"job-7": ["Top customers?"], "outer": ["Top customers?"]}
+
+
+def test_a_forked_child_adds_its_calls_and_leaves_the_ending_to_its_parent(program):
+    program.write("""
+        import os
+        import pytest_llmtrace as llmtrace
+        from light import ask
+        with llmtrace.trace("job"):
+            if child := os.fork():
+                assert os.wait()[1] == 0
+            ask("parent" if child else "child")
+        if not child:
+            os._exit(0)
+    """).inside().exits(0)
+    assert program.prompts() == {"job": ["child", "parent"]}
