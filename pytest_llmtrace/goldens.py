@@ -46,11 +46,12 @@ def review(run: Run, task: str) -> Review:
         result.changes = differences(
             run, golden, trace, rules, names=notes.names_known, finished=notes.finished
         )
-    if (
-        golden
-        and not result.changes
-        and not (_is_outdated(golden, trace) or _hides_more(files, golden_files))
-    ):
+    kind, _, note = result.refusal.partition(": ")
+    if kind in kinds.ERRORS and not result.changes:  # a run that was stopped may only seem the same
+        result.changes = [Change(kind=kind, note=note)]
+    is_stale = golden is None or _is_outdated(golden, trace) or _hides_more(files, golden_files)
+    if not (result.changes or is_stale):
+        result.notes += filter(None, [result.refusal])
         return Review(result, golden, trace)
     result.refusal = result.refusal or _refusal(result, trace, notes.golden == fingerprint(golden_files))
     result.next_step = (

@@ -165,9 +165,7 @@ class Verdict:
         ):
             return ""
         if run.save and not result.refusal:
-            diff = run.accept_command.replace("accept", "diff", 1)
-            step = f"see it all:  {diff}    accept it" if found else "make them goldens"
-            return f"{step}:  {run.accept_command}"
+            return f"{'accept the changes' if found else 'make them goldens'}:  {run.accept_command}"
         if kinds.FAILED in found or (run.save and result.refusal == self.own_failure):
             return f"it cannot be accepted: {result.refusal}"
         command = run.record_command.replace(

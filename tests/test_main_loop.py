@@ -142,6 +142,13 @@ def test_recording_an_edit_sends_only_the_changed_request_and_shows_its_new_answ
     assert project.files()[f"{TASK}/generate_sql.yml"] == before[f"{TASK}/generate_sql.yml"]
 
 
+def test_diff_shows_the_drift_of_a_later_run_that_saved_nothing(project):
+    project.record().edit("app.py", "Never", "Always").pytest().counts(failed=1)
+    project.llmtrace("diff").exits(1).shows("[-Never-]{+Always+}", "was not saved")
+    project.edit("app.py", "Always", "Never").pytest().counts(passed=1)
+    project.llmtrace("diff").exits(0)
+
+
 def test_editing_the_prompt_in_code_and_golden_alike_fails_until_it_is_recorded(project, server):
     project.record().edit("app.py", "Never", "Always")
     project.edit(f"fixtures/llm_traces/{TASK}/schema_linking.yml", "Never", "Always")

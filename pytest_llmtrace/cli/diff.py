@@ -5,14 +5,12 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from pytest_llmtrace.cli.tasks import chosen_tasks
-from pytest_llmtrace.drift import kinds
-from pytest_llmtrace.drift.change import Change
 from pytest_llmtrace.errors import LlmtraceError
-from pytest_llmtrace.goldens import Review, review
-from pytest_llmtrace.report import terminal
+from pytest_llmtrace.goldens import review
+from pytest_llmtrace.report import terminal, unsaved
 from pytest_llmtrace.report.data import as_json, redacted, tally
 from pytest_llmtrace.report.markdown import as_markdown
-from pytest_llmtrace.report.result import Result
+from pytest_llmtrace.report.result import Result, causes
 from pytest_llmtrace.run import Run
 from pytest_llmtrace.traces.folders import list_tasks
 
@@ -25,8 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(run: Run, args: Namespace) -> int:
     if args.base is None:
-        tasks = chosen_tasks(run, args.tasks)
-        results, what = [reviewed(run, task).result for task in tasks], compared(run, tasks)
+        results, what = _last_run(run, args.tasks)
     elif args.tasks:
         raise LlmtraceError("--base compares all goldens: give no TASK with it")
     else:
@@ -42,6 +39,16 @@ def main(run: Run, args: Namespace) -> int:
     return 2 if "error" in found else 1 if "drifted" in found else 0
 
 
+def _last_run(run: Run, names: Sequence[str]) -> tuple[list[Result], str]:
+    """A saved run has the new answers too, so it is preferred if it shows all that a later run found."""
+    later = [] if names else unsaved.recall(run)
+    tasks = [] if later and not run.store.last_run()[0] else chosen_tasks(run, names)
+    results = [review(run, task).result for task in tasks]
+    if {cause.identity for cause in causes(later)} <= {cause.identity for cause in causes(results)}:
+        return results, compared(run, tasks)
+    return later, f"the last pytest run, which was not saved, against the goldens in {run.store.golden_name}/"
+
+
 def compared(run: Run, tasks: Sequence[str]) -> str:
     store = run.store
     left_out = len(list_tasks(store.trajectory_dir)) - len(tasks)
@@ -54,18 +61,6 @@ def compared(run: Run, tasks: Sequence[str]) -> str:
 
 def paint() -> terminal.Paint:
     return terminal.coloured if sys.stdout.isatty() else terminal.plain
-
-
-def reviewed(run: Run, task: str) -> Review:
-    """A task that its run did not see through may only seem the same, so the reason is shown."""
-    found = review(run, task)
-    result = found.result
-    kind, _, note = result.refusal.partition(": ")
-    if kind in kinds.ERRORS and not result.changes:
-        result.changes = [Change(kind=kind, note=note)]
-    elif result.status == "same" and result.refusal:
-        result.notes.append(result.refusal)
-    return found
 
 
 def _as_text(results: Sequence[Result], closing: str) -> str:

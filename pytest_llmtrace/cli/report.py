@@ -3,8 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from pytest_llmtrace.cli.diff import compared, reviewed
+from pytest_llmtrace.cli.diff import compared
 from pytest_llmtrace.cli.tasks import chosen_tasks
+from pytest_llmtrace.goldens import review
 from pytest_llmtrace.report.data import tally
 from pytest_llmtrace.report.page import write_page
 from pytest_llmtrace.report.terminal import visible
@@ -19,6 +20,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(run: Run, args: Namespace) -> int:
     tasks = chosen_tasks(run, args.tasks)
     path = Path(args.output or run.store.trajectory_dir / "report.html")  # where git ignores it
-    results = write_page(path, run, (reviewed(run, task) for task in tasks), compared(run, tasks))
+    results = write_page(path, run, (review(run, task) for task in tasks), compared(run, tasks))
     print(visible(f"wrote {path}: {tally(results)}"))
     return 0

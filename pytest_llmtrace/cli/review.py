@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from pytest_llmtrace.cli.accept import accept_all
-from pytest_llmtrace.cli.diff import paint, reviewed
+from pytest_llmtrace.cli.diff import paint
 from pytest_llmtrace.cli.tasks import chosen_tasks
+from pytest_llmtrace.goldens import review
 from pytest_llmtrace.report.data import redacted
 from pytest_llmtrace.report.messages import Message, messages
 from pytest_llmtrace.report.result import Cause, Result, causes
@@ -35,7 +36,7 @@ def main(run: Run, args: Namespace) -> int:
     runs = {task: run.store.run_notes(task).run for task in chosen_tasks(run, args.tasks)}
     results, refused, unseen = [], [], []
     for task in runs:
-        found = reviewed(run, task)
+        found = review(run, task)
         result = redacted(found.result, run.redactor.text)
         if result.refusal and result.status != "same":
             refused.append(result)
@@ -112,7 +113,7 @@ def _cause(cause: Cause) -> Iterator[str]:
 
 def _conversations(run: Run, task: str, shown: dict[Message, str]) -> Iterator[str]:
     yield paint()("head", visible(f"new task  {task}"))
-    trace = (reviewed(run, task).trace or Trace()).parse()
+    trace = (review(run, task).trace or Trace()).parse()
     for stem, entries in trace.nodes().items():
         yield paint()("head", visible(f"  node {run.redactor.text(stem)}"))
         for message in messages(trace.documents[stem], entries, run.redactor.text):

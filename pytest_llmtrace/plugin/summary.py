@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from pytest_llmtrace.errors import LlmtraceError
+from pytest_llmtrace.report import unsaved
 from pytest_llmtrace.report.result import Result
 from pytest_llmtrace.run import Run
 
@@ -26,9 +27,8 @@ class Summary:
         if self._report and self._report.is_dir():
             raise pytest.UsageError(f"llmtrace: --llmtrace-report={report} is a folder; name a file")
         self._job_summary = os.environ.get("GITHUB_STEP_SUMMARY")
-        self._by_task: dict[
-            str, Result
-        ] = {}  # a rerun, or another worker's fixture, replaces the earlier one
+        # A rerun, or another worker's instance of a fixture, replaces the earlier result.
+        self._by_task: dict[str, Result] = {}
         self._counts: Counter[str] = Counter()
         self._written: list[str] = []
 
@@ -36,7 +36,8 @@ class Summary:
         for text in getattr(report, "llmtrace", ()):
             result = Result.from_json(text)
             self._counts.update(result.counts)
-            if result.status != "same" or result.task not in self._by_task:
+            earlier = self._by_task.get(result.task)
+            if not (earlier and earlier.accepted and result.status == "same"):
                 self._by_task[result.task] = result
 
     @pytest.hookimpl(trylast=True)
@@ -44,6 +45,7 @@ class Summary:
         """Files are written here, since `--no-summary` skips the terminal's hook."""
         if session.config.option.collectonly:
             return
+        unsaved.remember(self._run, [] if self._run.save else self._results)
         if self._job_summary and self._has_news:
             try:
                 self._write_job_summary(self._job_summary)
@@ -76,7 +78,8 @@ class Summary:
 
     @property
     def _has_news(self) -> bool:
-        return self._run.save or bool(self._by_task and (self._mode != "off" or self._run.models))
+        worth_a_line = self._mode != "off" or self._run.models
+        return self._run.save or any(worth_a_line or result.changes for result in self._by_task.values())
 
     def _write_job_summary(self, path: str) -> None:
         from pytest_llmtrace.report.data import redacted

@@ -43,6 +43,7 @@ class Result:
 class Cause:
     """One edit, wherever it shows."""
 
+    identity: object
     change: Change  # its first sighting
     results: dict[str, Result] = field(default_factory=dict)  # by task
     nodes: Counter[str] = field(default_factory=Counter)
@@ -56,7 +57,8 @@ def causes(results: Iterable[Result]) -> list[Cause]:
         owners: list[Cause] = []
         for change in result.changes:
             if change.follows is None:
-                cause = found.setdefault(_identity(change), Cause(change))
+                identity = _identity(change)
+                cause = found.get(identity) or found.setdefault(identity, Cause(identity, change))
                 cause.results[result.task] = result
                 cause.nodes[change.node] += 1
             else:
