@@ -5,9 +5,11 @@ A patch calls `admits`, reads the body only then, calls `begin`, and hands the e
 
 from __future__ import annotations
 
+import os
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,7 +17,9 @@ from typing import TYPE_CHECKING, NoReturn, TypeVar
 from urllib.parse import unquote, urljoin
 
 from pytest_llmtrace import context
+from pytest_llmtrace.capture.placeholders import spare_headers
 from pytest_llmtrace.capture.tee import Tee
+from pytest_llmtrace.scope import OFFLINE_MODES
 from pytest_llmtrace.wire import routes
 from pytest_llmtrace.wire.call import Reply, Request
 
@@ -26,6 +30,7 @@ if TYPE_CHECKING:
 Response = TypeVar("Response")
 
 PATIENCE = 30.0  # seconds in which an application that gave up on a reply must give up on it again
+_SWITCH_OFF = 'mark the test  @pytest.mark.llmtrace(mode="off")'
 _sending = ContextVar("llmtrace_sending", default=False)  # so that layered clients count a call once
 _redirected: ContextVar[tuple[Exchange, str] | None] = ContextVar("llmtrace_redirected", default=None)
 
@@ -46,6 +51,9 @@ def admits(scope: Scope, method: str, url: str, headers: Mapping[str, str], stre
     """Whether the request may be ours. `headers` has names in lower case; a `streamed` body is yet unread."""
     if _follows_redirect(scope, url):
         return True
+    if "sec-websocket-key" in headers:
+        check_socket(*routes.split_url(url)[:2])
+        return False
     if routes.may_be_traced(method, url, headers):
         return (
             not streamed
@@ -55,17 +63,38 @@ def admits(scope: Scope, method: str, url: str, headers: Mapping[str, str], stre
     if scope.mode == "replay" and routes.is_provider_host(host := routes.split_url(url)[0]):
         scope.stop(
             f"a token was requested from {host}; tokens are never recorded, and a replay sends nothing",
-            'give the client an API key in tests, or mark the test  @pytest.mark.llmtrace(mode="off")',
+            f"give the client an API key in tests, or {_SWITCH_OFF}",
         )
     return False
 
 
-def begin(scope: Scope, request: Request) -> Exchange | None:
+def begin(scope: Scope, request: Request, drop_header: Callable[[str], object]) -> Exchange | None:
     """The exchange for this request, or None to let it pass untouched. Raises if it must not be sent."""
+    if scope.mode != "replay" and (spare := spare_headers(request.headers)):
+        request.headers = {name: value for name, value in request.headers.items() if name not in spare}
+        for name in spare:
+            drop_header(name)
     if exchange := _follows_redirect(scope, request.url):
         _redirected.set(None)
         return exchange
     return scope.begin(request, context.current_node())
+
+
+def check_socket(host: str, path: str) -> None:
+    if routes.is_model_socket(host, path):
+        refuse(f"a WebSocket to {host}", "the HTTP API")
+
+
+def refuse(what: str, instead: str) -> None:
+    """A call that cannot be recorded must neither go live in a replay nor be missing from a golden."""
+    scope = watcher()
+    if scope is None or scope.mode == "off" or scope.closed:
+        return
+    reason = f"{what} cannot be recorded or replayed"
+    if scope.mode in OFFLINE_MODES or (scope.traced and "PYTEST_CURRENT_TEST" in os.environ):
+        scope.stop(f"{reason}, so it was stopped", f"use {instead}, or {_SWITCH_OFF}")
+    if scope.traced:  # a program that is only being watched runs on
+        warnings.warn(f"llmtrace: {reason}, so the trace lacks it", stacklevel=2)
 
 
 def send(
@@ -79,7 +108,7 @@ def send(
     if exchange.extra:
         from pytest_llmtrace.capture.samples import sample
 
-        with _beneath_the_gate():
+        with beneath():
             sample(exchange, fetch)
     if reply := exchange.reply:
         if not reply.status and reply.ending == "closed":
@@ -99,7 +128,7 @@ async def send_async(
     if exchange.extra:
         from pytest_llmtrace.capture.samples import sample_async
 
-        with _beneath_the_gate():
+        with beneath():
             await sample_async(exchange, fetch)
     if reply := exchange.reply:
         if not reply.status and reply.ending == "closed":
@@ -131,18 +160,20 @@ async def sleep(seconds: float) -> None:
 
 
 @contextmanager
-def _beneath_the_gate() -> Iterator[None]:
+def beneath() -> Iterator[None]:
+    """The request has been judged, so the clients that this one is built on leave it alone."""
+    before = _sending.get()
     _sending.set(True)
     try:
         yield
     finally:
-        _sending.set(False)
+        _sending.set(before)
 
 
 @contextmanager
 def _copying(exchange: Exchange, url: str) -> Iterator[Tee]:
     tee = Tee(exchange)
-    with _beneath_the_gate(), tee.watching():
+    with beneath(), tee.watching():
         yield tee
     if tee.location:
         _redirected.set((exchange, _place(urljoin(url, tee.location))))

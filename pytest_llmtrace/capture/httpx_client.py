@@ -40,7 +40,7 @@ def _gated(httpx: Any, send: Any) -> Any:
     def handle_request(transport: Any, request: Any) -> Any:
         exchange = None
         if (scope := gate.watcher()) and (head := _admit(scope, transport, request)):
-            exchange = gate.begin(scope, Request(*head, request.read()))
+            exchange = gate.begin(scope, Request(*head, request.read()), request.headers.pop)
         if exchange is None or head is None:
             return send(transport, request)
 
@@ -62,7 +62,7 @@ def _gated_async(httpx: Any, send: Any) -> Any:
     async def handle_async_request(transport: Any, request: Any) -> Any:
         exchange = None
         if (scope := gate.watcher()) and (head := _admit(scope, transport, request)):
-            exchange = gate.begin(scope, Request(*head, await request.aread()))
+            exchange = gate.begin(scope, Request(*head, await request.aread()), request.headers.pop)
         if exchange is None or head is None:
             return await send(transport, request)
 

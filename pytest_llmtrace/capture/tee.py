@@ -52,14 +52,16 @@ class Tee:
         """An error in this block ends the reply."""
         try:
             yield
-        except BaseException as raised:
-            reason = getattr(raised, "reason", None)  # urllib wraps its errors
-            error = reason if isinstance(reason, OSError) else raised
-            name = type(error).__name__
-            if not self._status and re.search(_CONNECT_ERROR, name):
-                self._chunks = [NOT_CONNECTED]
-            self.end("timeout" if "Timeout" in name else "cut" if isinstance(error, Exception) else "closed")
+        except BaseException as error:
+            self.fail(error)
             raise
+
+    def fail(self, error: BaseException) -> None:
+        reason = getattr(error, "reason", None)  # urllib wraps its errors
+        name = type(reason if isinstance(reason, OSError) else error).__name__
+        if not self._status and re.search(_CONNECT_ERROR, name):
+            self._chunks = [NOT_CONNECTED]
+        self.end("timeout" if "Timeout" in name else "cut" if isinstance(error, Exception) else "closed")
 
     def _reply(self, ending: Ending) -> Reply:
         body, headers = b"".join(self._chunks), dict(self._headers)

@@ -61,6 +61,7 @@ _SDK = (
 _TOKEN_EXCHANGE = (
     r"/(?:oauth2?|auth_?[tT]okens|client_secrets|realtime/(?:transcription_)?sessions)(?:/|$)|/tokens?$"
 )
+_MODEL_SOCKET = r"/(?:v1|openai)/(?:realtime(?:/translations)?|responses)/?$|\.BidiGenerate|/api-ws/v1/"
 _URL = r"(?:[^:/?#]+://(?:[^/?#]*@)?(\[[^/?#]*\]|[^:/?#]*)[^/?#]*)?([^?#]*)\??([^#]*)"
 
 
@@ -74,6 +75,11 @@ def may_be_traced(method: str, url: str, headers: Mapping[str, str]) -> bool:
 
 def is_provider_host(host: str) -> bool:
     return bool(re.fullmatch(_HOST, host.lower().rstrip(".")))
+
+
+def is_model_socket(host: str, path: str) -> bool:
+    """Whether a WebSocket leads to a model."""
+    return is_provider_host(host) or bool(re.search(_MODEL_SOCKET, path))
 
 
 def is_for_provider(host: str, headers: Mapping[str, str]) -> bool:
