@@ -23,7 +23,7 @@ _PATCHES = {
     "grpc._channel": "unrecordable:patch_grpc",
     "grpc.aio._channel": "unrecordable:patch_grpc",
     "http.client": "unrecordable:patch_http_client",
-    "socket": "unrecordable:patch_socket",
+    "_socket": "unrecordable:patch_socket",
     "botocore.session": "cloud_logins:patch_botocore",
     "google.auth": "cloud_logins:patch_google",
 }

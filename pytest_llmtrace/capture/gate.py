@@ -5,7 +5,6 @@ A patch calls `admits`, reads the body only then, calls `begin`, and hands the e
 
 from __future__ import annotations
 
-import os
 import sys
 import threading
 import time
@@ -17,7 +16,6 @@ from typing import TYPE_CHECKING, NoReturn, TypeVar
 from urllib.parse import unquote, urljoin
 
 from pytest_llmtrace import context
-from pytest_llmtrace.capture.placeholders import spare_headers
 from pytest_llmtrace.capture.tee import Tee
 from pytest_llmtrace.scope import OFFLINE_MODES
 from pytest_llmtrace.wire import routes
@@ -70,7 +68,10 @@ def admits(scope: Scope, method: str, url: str, headers: Mapping[str, str], stre
 
 def begin(scope: Scope, request: Request, drop_header: Callable[[str], object]) -> Exchange | None:
     """The exchange for this request, or None to let it pass untouched. Raises if it must not be sent."""
-    if scope.mode != "replay" and (spare := spare_headers(request.headers)):
+    if scope.mode != "replay":
+        from pytest_llmtrace.capture.placeholders import spare_headers
+
+        spare = spare_headers(request.headers)
         request.headers = {name: value for name, value in request.headers.items() if name not in spare}
         for name in spare:
             drop_header(name)
@@ -90,8 +91,10 @@ def refuse(what: str, instead: str) -> None:
     scope = watcher()
     if scope is None or scope.mode == "off" or scope.closed:
         return
+    from pytest_llmtrace.task import Task
+
     reason = f"{what} cannot be recorded or replayed"
-    if scope.mode in OFFLINE_MODES or (scope.traced and "PYTEST_CURRENT_TEST" in os.environ):
+    if scope.mode in OFFLINE_MODES or (isinstance(scope, Task) and scope.run.by_pytest):
         scope.stop(f"{reason}, so it was stopped", f"use {instead}, or {_SWITCH_OFF}")
     if scope.traced:  # a program that is only being watched runs on
         warnings.warn(f"llmtrace: {reason}, so the trace lacks it", stacklevel=2)
@@ -141,9 +144,9 @@ async def send_async(
 def stall(exchange: Exchange) -> NoReturn:
     """The recording ends here because the application gave up, which it can do by abandoning a thread."""
     if threading.current_thread() is not threading.main_thread():
-        for _ in range(100):
-            time.sleep(PATIENCE / 100)
-            if exchange.scope not in context.tasks and exchange.scope is not context.local_task.get():
+        for _ in range(300):
+            time.sleep(PATIENCE / 300)
+            if exchange.scope.closed or exchange.scope not in (*context.tasks, context.local_task.get()):
                 raise SystemExit  # the task is over; this ends a thread quietly
     exchange.overrun()
 
@@ -187,4 +190,4 @@ def _follows_redirect(scope: Scope, url: str) -> Exchange | None:
 
 def _place(url: str) -> str:
     host, path, query = routes.split_url(url)
-    return f"{host.lower()}{path}?{unquote(query)}"
+    return f"{url.partition(':')[0]}://{host.lower()}{path}?{unquote(query)}"

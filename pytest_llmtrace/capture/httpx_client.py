@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import AsyncIterator, Iterator
-from functools import cache, partial, wraps
+from functools import cache, lru_cache, partial, wraps
 from typing import Any
 
 from pytest_llmtrace.capture import gate
@@ -80,9 +80,13 @@ def _gated_async(httpx: Any, send: Any) -> Any:
 def _admit(scope: Any, transport: Any, request: Any) -> tuple[str, str, dict[str, str]] | None:
     if "respx.mocks" in sys.modules and _respx_answers(transport, request):
         return None
-    headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in request.headers.raw}
-    head = request.method, str(request.url), headers
+    head = request.method, str(request.url), dict(map(_header, request.headers.raw))
     return head if gate.admits(scope, *head, streamed=not hasattr(request, "_content")) else None
+
+
+@lru_cache(maxsize=512)
+def _header(raw: tuple[bytes, bytes]) -> tuple[str, str]:
+    return raw[0].decode("latin-1").lower(), raw[1].decode("latin-1")
 
 
 def _respx_answers(transport: Any, request: Any) -> bool:

@@ -29,7 +29,9 @@ def patch_runtime(runtime: Any) -> None:
 
 def _check_route(context: Any, *args: Any) -> None:
     route = context.route.value
-    if route not in ("token_counter", "tokenizer") and not (route == "messages" and _can_switch()):
+    # For these clouds it would still sign in from Rust.
+    signs_in = str(context.provider).startswith(("bedrock", "vertex"))
+    if route not in ("token_counter", "tokenizer") and (route != "messages" or signs_in or not _can_switch()):
         gate.refuse(f"LiteLLM's {route} call, which is sent from Rust,", "the provider's own SDK")
 
 

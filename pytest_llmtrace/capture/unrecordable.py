@@ -69,7 +69,10 @@ def patch_http_client(client: Any) -> None:
 
 
 def patch_socket(socket: Any) -> None:
-    """The last resort. In replay, no client that we know ever looks up a provider's host."""
+    """The last resort. In replay, no client that we know ever looks up a provider's host.
+
+    It is patched beneath the `socket` module, whose functions pytest-socket resets.
+    """
 
     def check(host: Any = None, *args: Any, **kwargs: Any) -> None:
         if (scope := gate.watcher()) and scope.mode == "replay":

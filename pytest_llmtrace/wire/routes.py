@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from urllib.parse import unquote
 
 _DEPLOYED = r"(?:(?:deployments|engines|endpoints)/(?P<model>[^/]+)/)?"
@@ -36,8 +37,8 @@ SIDE_ROUTES = (
     r"model/(?P<model>.+)/(?P<endpoint>invoke|invoke-with-response-stream|count-tokens)",
 )
 
-_ANY_ROUTE = "|".join(
-    re.sub(r"\?P<\w+>", "?:", route) for route in (*(route for _, route in ROUTES), *SIDE_ROUTES)
+_ANY_ROUTE = "/(?:{})$".format(
+    re.sub(r"\?P<\w+>", "?:", "|".join((*(route for _, route in ROUTES), *SIDE_ROUTES)))
 )
 _HOST = (
     r"(?:[\w-]+\.)*api\.(?:openai\.com|anthropic\.com|mistral\.ai|x\.ai|cohere\.(?:com|ai))"
@@ -68,26 +69,27 @@ _URL = r"(?:[^:/?#]+://(?:[^/?#]*@)?(\[[^/?#]*\]|[^:/?#]*)[^/?#]*)?([^?#]*)\??([
 def may_be_traced(method: str, url: str, headers: Mapping[str, str]) -> bool:
     """Whether the body is worth reading. `headers` has names in lower case."""
     host, path, _ = split_url(url)
-    if re.search(_TOKEN_EXCHANGE, path):
+    if _has(_TOKEN_EXCHANGE, path):
         return False
-    return is_for_provider(host, headers) or (method == "POST" and bool(match_end(_ANY_ROUTE, path)))
+    return is_for_provider(host, headers) or (method == "POST" and _has(_ANY_ROUTE, path))
 
 
+@lru_cache(maxsize=256)
 def is_provider_host(host: str) -> bool:
     return bool(re.fullmatch(_HOST, host.lower().rstrip(".")))
 
 
 def is_model_socket(host: str, path: str) -> bool:
     """Whether a WebSocket leads to a model."""
-    return is_provider_host(host) or bool(re.search(_MODEL_SOCKET, path))
+    return is_provider_host(host) or _has(_MODEL_SOCKET, path)
 
 
 def is_for_provider(host: str, headers: Mapping[str, str]) -> bool:
     """Whether the host or the client shows that a model provider is addressed."""
     agent = headers.get("user-agent", "")
     return (
-        is_provider_host(host)
-        or bool(re.search(_SDK, agent))
+        _has(_SDK, agent)
+        or is_provider_host(host)
         # These frameworks put their name on an SDK's requests, but also on their own downloads.
         or (agent.startswith(("pydantic-ai/", "litellm/")) and "x-stainless-lang" in headers)
         or "openai-beta" in headers  # all that marks the trace uploads of openai-agents
@@ -96,10 +98,16 @@ def is_for_provider(host: str, headers: Mapping[str, str]) -> bool:
     )
 
 
+@lru_cache(maxsize=256)
 def split_url(url: str) -> tuple[str, str, str]:
     """Host, unquoted path and query. Unlike `urlsplit`, it takes any text."""
     host, path, query = next(re.finditer(_URL, url)).groups("")
     return host, unquote(path).rstrip("/"), query
+
+
+@lru_cache(maxsize=256)
+def _has(pattern: str, text: str) -> bool:
+    return bool(re.search(pattern, text))
 
 
 def match_end(route: str, path: str) -> re.Match[str] | None:
