@@ -182,7 +182,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("corpus", type=Path)
     parser.add_argument(
-        "--edits", type=int, default=10, help="most values to edit in a request (default: 10)"
+        "--edits", type=int, default=100, help="most values to edit in a request (default: 100)"
     )
     options = parser.parse_args()
     lines = [

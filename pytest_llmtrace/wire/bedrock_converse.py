@@ -1,5 +1,7 @@
 """Bedrock's Converse, whose shapes Amazon Nova also uses with InvokeModel."""
 
+from functools import partial
+
 from .call import Ask, Json
 from .draft import Draft
 from .turns import Kind, content, is_messages, split, turn, unwrap
@@ -15,7 +17,7 @@ def ask(body: Object) -> Ask | None:
     if system := take(body, "system", list):
         turns.append({"role": "system", "content": content([*map(_unguarded, system)], None)})
     for message in body.pop("messages", ()):
-        turns += split(turn(message, None), _classify, None)
+        turns += split(turn(message, None), partial(_classify, message.get("role")), None)
     tools = dig(body, "toolConfig", "tools")
     if not (tools and isinstance(tools, list)):
         tools = []
@@ -24,10 +26,10 @@ def ask(body: Object) -> Ask | None:
     return Ask("", params=body, tools=tools, turns=turns)
 
 
-def _classify(block: Object) -> tuple[Kind, Object]:
+def _classify(role: Json, block: Object) -> tuple[Kind, Object]:
     if isinstance(block.get("toolUse"), dict) and _is_client_call(block["toolUse"]):
         return "call", renamed(unwrap(block, "toolUse"), id="toolUseId", name="name", arguments="input")
-    if isinstance(block.get("toolResult"), dict):
+    if isinstance(block.get("toolResult"), dict) and role != "assistant":  # else a server-side tool's
         return "result", renamed(unwrap(block, "toolResult"), tool_call_id="toolUseId")
     if isinstance(dig(block, "reasoningContent", "reasoningText"), dict):
         fields = unwrap(unwrap(block, "reasoningContent"), "reasoningText")

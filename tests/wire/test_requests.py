@@ -169,3 +169,12 @@ def test_text_is_not_mistaken_for_an_attachment(part):
 def test_dashscope_streaming_counts_though_only_a_header_shows_it():
     path, body = "/services/aigc/text-generation/generation", {"model": "m", "input": {"prompt": "hi"}}
     assert ask(path, body, {"x-dashscope-sse": "enable"}).params == {"stream": True}
+
+
+def test_the_result_of_a_bedrock_server_tool_stays_in_the_assistants_turn():
+    blocks = [
+        {"toolUse": {"toolUseId": "use-1", "name": "code", "input": {}, "type": "server_tool_use"}},
+        {"toolResult": {"toolUseId": "use-1", "content": [{"text": "4"}]}},
+    ]
+    found = ask("/model/m/converse", {"messages": [{"role": "assistant", "content": blocks}]})
+    assert found.turns == [{"role": "assistant", "content": blocks}]
