@@ -21,7 +21,8 @@ names_known = True
 
 
 def current_task() -> Scope | None:
-    return local_task.get() or (tasks[-1] if tasks else None)
+    local = local_task.get()  # a thread may outlive the block that it was started in
+    return local if local and not local.closed else tasks[-1] if tasks else None
 
 
 def current_node() -> str:

@@ -32,7 +32,7 @@ class Exchange:
     scope: Scope
     request: Request
     name: str = ""
-    raw: str = ""
+    raw: str = ""  # digest of `target` and the body
     ask: Ask | None = None  # decoded only if needed
     reply: Reply | None = None  # set from the start if it is to be played
     extra: int = 0  # how many more times to send it
@@ -54,9 +54,24 @@ class Exchange:
     seconds: float | None = None
 
     @property
+    def target(self) -> str:
+        """What a request says outside its body."""
+        request, url = self.request, self.request.url
+        if "?" in url:
+            from pytest_llmtrace.traces.credentials import public_url
+
+            url = public_url(url)
+        return f"{request.method} {url[url.find('/', 8) :]} {request.headers.get('x-dashscope-sse', '')}"
+
+    @property
     def api(self) -> str:
         known = self.ask or self.source
         return known.api if known else ""
+
+    @property
+    def was_stopped(self) -> bool:
+        """It was not sent, and there was no counterpart to answer it."""
+        return self.borrowed and self.reply is not None and not self.reply.status
 
     def play(self, reply: Reply) -> None:
         if reply.status >= 400:  # the tries that the SDK would make are part of the recording

@@ -81,7 +81,13 @@ def accept(run: Run, result: Result) -> None:
 def _is_outdated(golden: Trace, trace: Trace) -> bool:
     """Whether the run has something that replay or verify needs and the golden lacks."""
     samples = [sum(len(entry.samples) for entry in side.entries) for side in (golden, trace)]
-    return golden.four_keys or samples[1] > samples[0] or not set(trace.variables) <= set(golden.variables)
+    lacks_names = not golden.has_names and any(entry.name for entry in trace.entries)
+    return (
+        golden.four_keys
+        or lacks_names
+        or samples[1] > samples[0]
+        or not set(trace.variables) <= set(golden.variables)
+    )
 
 
 def _hides_more(files: Files, golden_files: Files) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from pytest_llmtrace.drift.lens import Lens
+from pytest_llmtrace.drift.masked_body import MaskedBodies
 from pytest_llmtrace.drift.volatile import RunValues
 from pytest_llmtrace.exchange import Exchange, has_failed
 from pytest_llmtrace.settings import Rules
@@ -65,7 +66,7 @@ class Recording:
     def entries(self, exchanges: Sequence[Exchange]) -> dict[Exchange, Entry]:
         for exchange in exchanges:
             if exchange.reply and not exchange.played:
-                self.redactor.learn_reply(exchange.reply.headers)
+                self.redactor.learn_reply(exchange.reply)
         if exchanges:
             self.note(exchanges)
         return {exchange: self.settle(exchange) for exchange in exchanges}
@@ -91,6 +92,16 @@ class Recording:
         for entry in ordered:
             entry.key = lens.key(entry)
         return trace
+
+    def add_shortcuts(self, exchanges: Sequence[Exchange]) -> None:
+        """Let a replay prove the requests that differ from run to run without decoding them."""
+        if not (self.values or self.rules.mask):
+            return
+        bodies = MaskedBodies(self.rules, self._run_values, {})
+        for exchange in exchanges:
+            normal, entry = self._noted[exchange].normal, self._noted[exchange].entry
+            if entry.raw and not normal.refers:
+                entry.masked = bodies.digest(exchange, normal.texts)
 
     def settle(self, exchange: Exchange) -> Entry:
         """The entry of a noted exchange, with as much of the reply as there is."""
@@ -139,7 +150,8 @@ class Recording:
             normal.ask,
             exchange.teardown,
         )
-        entry.raw = "" if normal.redacted else exchange.raw  # a digest would let a weak secret be guessed
+        if not normal.redacted:  # a digest would let a weak secret be guessed
+            entry.raw = exchange.raw
         self._noted[exchange] = Noted(normal, entry)
 
     def _hide(self, text: str) -> str:

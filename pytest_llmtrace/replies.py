@@ -16,19 +16,22 @@ Index = dict[str, list[Entry]]
 
 
 class Replies:
-    """Tries the cheapest proof first: equal bytes, the key as recorded, the key under today's rules."""
+    """Tries the cheapest proof first: a digest, the key as recorded, the key under today's rules."""
 
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
         self.used: set[Entry] = set()
         self._lent: set[Entry] = set()
-        self._by_raw = _index(trace.entries, lambda entry: entry.raw)
+        self._by_digest = _index(trace.entries, lambda entry: entry.masked)
+        self.has_masked = any(self._by_digest)
+        self._by_digest |= _index(trace.entries, lambda entry: entry.raw)
         self._by_recorded_key: Index | None = None
         self._by_key: Index | None = None
         self._values_seen: set[str] = set()
 
-    def by_raw(self, raw: str, name: str) -> Entry | None:
-        return self._take(self._by_raw.get(raw, ()), name)
+    def by_digest(self, digest: str, name: str) -> Entry | None:
+        """`digest` is of the request's bytes, or of its masked body."""
+        return self._take(self._by_digest.get(digest, ()), name)
 
     def by_key(self, entry: Entry, lens: Lens) -> Entry | None:
         if self._by_recorded_key is None:

@@ -26,7 +26,7 @@ class Run:
     save: bool = False  # write every task's trajectory
     models: TracedModels | None = None  # without `save`: write these models' calls
     by_pytest: bool = False
-    scratch: bool = False  # write them all, but only to make a report
+    scratch: Store | None = None  # without `save`: write them all here, to make a report
     update: bool = False
     samples: int | None = None
     id: str = field(default_factory=lambda: os.urandom(8).hex())

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import sys
+import threading
 from collections.abc import Callable
+from traceback import walk_stack
 from typing import NoReturn
 
-from pytest_llmtrace.errors import Stopped
+from pytest_llmtrace.errors import DriftError, Stopped
 from pytest_llmtrace.exchange import Exchange
 from pytest_llmtrace.wire.call import TELEMETRY, Ask, Reply, Request
 
@@ -14,11 +17,15 @@ OFFLINE_MODES = ("replay", "verify")  # in which no new request is sent
 
 class Scope:
     traced = False
+    untraced = (  # why a replay stops a call here, and the cure
+        "a model was called outside any test, as at import time, and that cannot be replayed",
+        "make the call in a fixture, which may have any scope",
+    )
 
     def __init__(self, mode: str, stopped: Callable[[str], BaseException] = Stopped) -> None:
         self.mode = mode
         self.stopped = stopped
-        self.closed = False  # the run is over, but an SDK may still flush its telemetry
+        self.closed = False  # the run is over, but exit handlers may still call
         self.stops: list[tuple[str, str]] = []  # why the application was stopped, and the cure
 
     def begin(
@@ -30,12 +37,11 @@ class Scope:
         exchange = Exchange(self, request)
         if not self._recognise(exchange):
             return exchange if exchange.played else None
-        if not self.closed and self.mode in OFFLINE_MODES:
-            self.stop(
-                "a model was called outside any test, as at import time, and that cannot be replayed",
-                "make the call in a fixture, which may have any scope",
-            )
-        if not self.closed and (missing := missing_key(request)):
+        if self.closed and threading.main_thread().is_alive():  # a program that ran pytest goes on
+            return None
+        if self.mode in OFFLINE_MODES:
+            self.stop(*self.untraced)
+        if missing := missing_key(request):
             self.stop(missing)
         return None
 
@@ -48,7 +54,14 @@ class Scope:
     def stop(self, reason: str, cure: str = "") -> NoReturn:
         """Leave the SDK at once, and fail the task even if the application catches that."""
         self.stops.append((reason, cure))
-        raise self.stopped(f"llmtrace: {reason}" + (f"\n  {cure}" if cure else "")) from None
+        self.leave(reason + (f"\n  {cure}" if cure else ""))
+
+    def leave(self, message: str) -> NoReturn:
+        # A multiprocessing pool waits for ever for a worker that anything but an Exception has ended.
+        modules = (frame.f_globals.get("__name__") for frame, _ in walk_stack(sys._getframe()))
+        raise (DriftError if "multiprocessing.pool" in modules else self.stopped)(
+            f"llmtrace: {message}"
+        ) from None
 
     def _recognise(self, exchange: Exchange) -> bool:
         """Whether it is a call or a side call. Telemetry that must not leave is answered here."""

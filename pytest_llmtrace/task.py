@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -18,6 +18,7 @@ from pytest_llmtrace.traces.values import digest
 from pytest_llmtrace.wire.call import Ask, Request
 
 if TYPE_CHECKING:
+    from pytest_llmtrace.drift.masked_body import MaskedBodies
     from pytest_llmtrace.recording import Recording
     from pytest_llmtrace.run import Run
     from pytest_llmtrace.traces.folders import Files
@@ -78,21 +79,22 @@ class Task(Scope):
 
     def trace(self) -> Trace:
         with self._lock:
-            return self.recording.trace(self.recording.entries(self.exchanges), self.replies.trace.entries)
+            entries = self.recording.entries(self.exchanges)
+            self.recording.add_shortcuts(self.exchanges)
+            return self.recording.trace(entries, self.replies.trace.entries)
 
     def begin(
         self, request: Request, name: str, ask: Ask | None = None, real: bool = False
     ) -> Exchange | None:
         with self._lock:
-            exchange = Exchange(
-                self, request, name, _raw_digest(request), ask, real=real, teardown=self.in_teardown
-            )
+            exchange = Exchange(self, request, name, ask=ask, real=real, teardown=self.in_teardown)
+            exchange.raw = digest(exchange.target, request.body)
             failed = self._retry_of(exchange)
             if failed and failed.played:
                 exchange.ask, exchange.source, exchange.borrowed = failed.ask, failed.source, failed.borrowed
                 self.exchanges.append(exchange)
                 return self._play(exchange, failed)
-            exchange.source = failed.source if failed else None if self._missed else self._by_raw(exchange)
+            exchange.source = failed.source if failed else self._without_decoding(exchange)
             if exchange.source is None and not self._recognise(exchange):
                 return exchange if exchange.played else None
             if self.blocked:
@@ -107,6 +109,13 @@ class Task(Scope):
     def sampled(self, exchange: Exchange, count: int) -> None:
         if count > 1:
             self.run.progress(f"{self.id}: {count} more answers for {exchange.name or 'a call'}")
+
+    def forget(self, exchange: Exchange) -> None:
+        """For a task whose exchanges are kept elsewhere."""
+        with suppress(ValueError):
+            self.exchanges.remove(exchange)
+        if self._failed.get(exchange.raw) is exchange:
+            del self._failed[exchange.raw]
 
     def _route(self, exchange: Exchange) -> Exchange:
         if exchange.source is None and self.replies.trace.entries:
@@ -130,15 +139,26 @@ class Task(Scope):
         exchange.extra = self._answers_wanted(exchange) - 1 - len(exchange.samples)
         return exchange
 
-    def _by_raw(self, exchange: Exchange) -> Entry | None:
-        return self.replies.by_raw(exchange.raw, exchange.name)
+    def _without_decoding(self, exchange: Exchange) -> Entry | None:
+        if self._missed:
+            return None
+        entry = self.replies.by_digest(exchange.raw, exchange.name)
+        if entry is None and self.replies.has_masked and (masked := self._masked_bodies.digest(exchange)):
+            return self.replies.by_digest(masked, exchange.name)
+        return entry
+
+    @cached_property
+    def _masked_bodies(self) -> MaskedBodies:
+        from pytest_llmtrace.drift.masked_body import MaskedBodies
+
+        return MaskedBodies(self.rules, self.run.run_values, self.replies.trace.run_values)
 
     def _by_key(self, exchange: Exchange, replies: Replies) -> Entry | None:
         from pytest_llmtrace.drift.lens import Lens
 
         noted = self.recording.note(self.exchanges)
         # After a miss, an id in equal bytes may stand for another history than when it was recorded.
-        entry = None if noted.normal.refers else replies.by_raw(exchange.raw, exchange.name)
+        entry = None if noted.normal.refers else replies.by_digest(exchange.raw, exchange.name)
         if entry is None:
             values = {**replies.trace.run_values, **self.recording.values}
             entry = replies.by_key(noted.entry, Lens(self.rules, self.run.redactor, values))
@@ -163,7 +183,7 @@ class Task(Scope):
         counterpart = self.replies.counterpart(self.recording.note(self.exchanges).entry)
         if counterpart is None:
             exchange.play(exchange.so_far())
-            raise self.stopped("llmtrace: this request has no recorded reply, and was not sent") from None
+            self.leave("this request has no recorded reply, and was not sent")
         return self._play(exchange, counterpart)
 
     def _answers_wanted(self, exchange: Exchange) -> int:
@@ -203,14 +223,3 @@ class Task(Scope):
             return None
         usable = saved and saved[1].run == self.run.id and not any(e.borrowed for e in saved[0].entries)
         return saved[0] if saved and usable else None
-
-
-def _raw_digest(request: Request) -> str:
-    url = request.url
-    if "?" in url:
-        from pytest_llmtrace.traces.credentials import public_url
-
-        url = public_url(url)
-    return digest(
-        request.method, url[url.find("/", 8) :], request.headers.get("x-dashscope-sse", ""), request.body
-    )

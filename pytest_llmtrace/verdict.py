@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 
-from pytest_llmtrace import context
+from pytest_llmtrace import advice, context
 from pytest_llmtrace.drift import kinds
 from pytest_llmtrace.drift.change import Change
 from pytest_llmtrace.errors import LlmtraceError
@@ -14,9 +13,9 @@ from pytest_llmtrace.exchange import Exchange
 from pytest_llmtrace.report.result import Result
 from pytest_llmtrace.scope import OFFLINE_MODES
 from pytest_llmtrace.task import Task
-from pytest_llmtrace.traces.entry import LOCAL_APIS, MCP_SETUP, SIDE_APIS, STEP, Entry
-from pytest_llmtrace.traces.store import RunNotes
-from pytest_llmtrace.traces.trace import TooNew, Trace
+from pytest_llmtrace.traces.entry import MCP_SETUP, STEP, Entry
+from pytest_llmtrace.traces.store import RunNotes, Store
+from pytest_llmtrace.traces.trace import Trace
 
 
 class Verdict:
@@ -47,15 +46,15 @@ class Verdict:
             self._state, self._trace = state, None
             self._changes = [] if self.is_empty or self._is_as_recorded(waits) else self._judge(waits)
         result = Result(task.id, task.label, not task.golden and task.mode != "off", changes=self._changes)
-        result.refusal = self._refusal(result.changes)
-        result.next_step = self._next_step(result)
+        result.refusal = advice.refusal(task, result.changes) or self.own_failure
+        result.next_step = advice.next_step(task, result, self.own_failure)
         return result
 
     def finish(self) -> Result:
         """Judge for the last time, save the trajectory and, under update, accept it."""
         task, run = self.task, self.task.run
         result = self.result(final=True)
-        result.counts = _counts(task.exchanges)
+        result.counts = advice.counts(task.exchanges)
         try:
             self._save(result.refusal)
             if run.update and not result.refusal:
@@ -64,7 +63,7 @@ class Verdict:
                 accept(run, result)
         except LlmtraceError as error:
             result.changes = [*result.changes, Change(kind=kinds.NOT_SAVED, note=str(error))]
-        result.notes = _notes(self._trace) if self._trace else []
+        result.notes = advice.notes(self._trace) if self._trace else []
         if result.refusal and run.update and not result.changes:
             result.notes.append(f"not accepted: {result.refusal}")
         return result
@@ -78,25 +77,27 @@ class Verdict:
     def _save(self, refusal: str) -> None:
         task, run = self.task, self.task.run
         with task.held:
-            whole = run.save or run.scratch
-            if not (whole or run.models) or task.blocked:
+            if task.blocked:
                 return
-            trace = self._current_trace() if whole else self._of_traced_models()
-            if not (trace.entries or whole):
-                return
-            notes = RunNotes(run.id, task.label, task.mode, task.golden_fingerprint, refusal, self._finished)
-            notes.output, notes.mask, notes.names_known = task.output, list(task.mask), context.names_known
-            if len(trace.entries) < len(task.exchanges):
-                notes.partial, notes.refusal = True, "only the models that agent.yml names were saved"
-            if task.shared:
-                trace = replace(trace, entries=trace.entries + self._listed_elsewhere(trace))
-            trace.by_pytest = run.by_pytest
-            run.store.save(task.id, trace, notes)
+            if store := run.store if run.save else run.scratch:
+                self._save_to(store, self._current_trace(), refusal)
+            if run.models and not run.save and (trace := self._of_traced_models()).entries:
+                self._save_to(run.store, trace, refusal)
+
+    def _save_to(self, store: Store, trace: Trace, refusal: str) -> None:
+        task = self.task
+        notes = RunNotes(task.run.id, task.label, task.mode, task.golden_fingerprint, refusal, self._finished)
+        notes.output, notes.mask, notes.names_known = task.output, list(task.mask), context.names_known
+        if len(trace.entries) < len(task.exchanges):
+            notes.partial, notes.refusal = True, "only the models that agent.yml names were saved"
+        listed = self._listed_elsewhere(trace) if task.shared else []
+        store.save(
+            task.id, replace(trace, entries=trace.entries + listed, by_pytest=task.run.by_pytest), notes
+        )
 
     @property
     def _finished(self) -> bool:
-        stopped = any(x.borrowed and x.reply and not x.reply.status for x in self.task.exchanges)
-        return not (self.own_failure or self.task.stops or stopped)
+        return not (self.own_failure or self.task.stops or any(x.was_stopped for x in self.task.exchanges))
 
     def _current_trace(self) -> Trace:
         self._trace = self._trace or self.task.trace()
@@ -126,7 +127,9 @@ class Verdict:
         if golden is None or (golden.four_keys and offline):
             why = f"{golden.folder} has no cassette" if golden else "nothing is recorded for this task"
             errors = [error for entry in trace.entries for error in provider_errors(entry)]
-            return stops + errors + ([Change(kind=kinds.NO_GOLDEN, note=why)] if offline else [])
+            return (
+                stops + errors + ([Change(kind=kinds.NO_GOLDEN, note=why)] if offline and not stops else [])
+            )
         changes = compare(
             golden,
             trace,
@@ -141,41 +144,6 @@ class Verdict:
         return stops + [
             replace(c, follows=None if c.follows is None else c.follows + len(stops)) for c in changes
         ]
-
-    def _refusal(self, changes: list[Change]) -> str:
-        task = self.task
-        for change in changes:
-            if change.kind in (kinds.FAILED, kinds.PROVIDER_ERROR, kinds.STOPPED):
-                return f"{change.kind}: {change.note}"
-        if any(exchange.borrowed for exchange in task.exchanges):
-            return "a changed request was not sent, so its answer is not its own"
-        if isinstance(task.damage, TooNew):
-            return str(task.damage)
-        if task.mode == "verify" and changes:
-            return "in verify mode the application never saw the new answers"
-        return self.own_failure
-
-    def _next_step(self, result: Result) -> str:
-        task, run = self.task, self.task.run
-        found = {change.kind for change in result.changes}
-        if task.missing_key:
-            return task.missing_key
-        if found & {kinds.PROVIDER_ERROR, kinds.STOPPED, kinds.DAMAGED, kinds.NO_SAMPLES} or not (
-            found or result.new
-        ):
-            return ""
-        if run.save and not result.refusal:
-            return f"{'accept the changes' if found else 'make them goldens'}:  {run.accept_command}"
-        if kinds.FAILED in found or (run.save and result.refusal == self.own_failure):
-            return f"it cannot be accepted: {result.refusal}"
-        command = run.record_command.replace(
-            "{mode}", " --llmtrace-mode=live" * (task.mode in ("live", "verify"))
-        )
-        if not found:
-            return f"record them:  {command.removesuffix(' --lf')}"
-        if found <= {kinds.RENAMED, kinds.DROPPED}:
-            return f"accept it, with no model call:  {command} ; {run.accept_command}"
-        return f"{'record it' if kinds.NO_GOLDEN in found else 'see what the model answers now'}:  {command}"
 
     def _of_traced_models(self) -> Trace:
         task, models = self.task, self.task.run.models
@@ -203,25 +171,3 @@ def _is_unchanged(exchange: Exchange) -> bool:
     return exchange.played or (
         exchange.real and exchange.reply is not None and exchange.reply.body == source.reply.body
     )
-
-
-def _counts(exchanges: list[Exchange]) -> dict[str, int]:
-    counts: Counter[str] = Counter()
-    for exchange in exchanges:
-        if exchange.api not in LOCAL_APIS and not (
-            exchange.borrowed and exchange.reply and not exchange.reply.status
-        ):
-            side = "side " if exchange.api in SIDE_APIS else ""
-            counts[side + ("replayed" if exchange.played else "sent")] += 1
-            counts["sent"] += len(exchange.samples)
-    return counts
-
-
-def _notes(trace: Trace) -> list[str]:
-    notes = []
-    for entry in trace.entries:
-        if entry.failed and not (entry.retried or entry.borrowed):
-            notes.append(f"{entry.node or 'a side call'} failed: {entry.answer.error or 'no reply'}")
-        elif entry.counts and entry.answer.undecoded:
-            notes.append(f"the reply to {entry.node} could not be decoded, and is kept raw")
-    return notes

@@ -162,6 +162,37 @@ def test_skips_and_failures_drop_no_call_and_xfail_still_lists_its_drift(project
     assert project.files() == before
 
 
+def test_a_call_in_a_forked_pool_is_stopped_in_replay_and_does_not_hang(project, server):
+    project.write(
+        "test_app.py",
+        """
+        import multiprocessing
+        from app import ask
+
+        def in_child(question):
+            try:
+                return ask(question)
+            except Exception as error:
+                return f"{error} {error.__cause__}"
+
+        def test_it():
+            ask("parent")
+            with multiprocessing.get_context("fork").Pool(1) as pool:
+                assert pool.map(in_child, ["child"]) == ["answer to child"]
+        """,
+    )
+    project.record().pytest("-vv").counts(failed=1).shows("a process that the test forked")
+    assert server.requests == []
+
+
+def test_a_call_at_exit_is_not_sent_in_replay(project, server):
+    project.settings("").write(
+        "test_app.py", "import atexit, app\ndef test_it(): atexit.register(app.ask, 'bye')"
+    )
+    project.shell("python", "-m", "pytest").shows("1 passed", "outside any test")
+    assert server.requests == []
+
+
 def test_a_call_at_import_time_is_not_sent_in_replay(project, server):
     project.settings("").write("test_app.py", "from app import ask\nask('now')\ndef test_it(): pass")
     assert project.pytest().shows("outside any test", "in a fixture").code != 0

@@ -89,14 +89,15 @@ def check_socket(host: str, path: str) -> None:
 def refuse(what: str, instead: str) -> None:
     """A call that cannot be recorded must neither go live in a replay nor be missing from a golden."""
     scope = watcher()
-    if scope is None or scope.mode == "off" or scope.closed:
+    if scope is None or scope.closed:
         return
     from pytest_llmtrace.task import Task
 
     reason = f"{what} cannot be recorded or replayed"
-    if scope.mode in OFFLINE_MODES or (isinstance(scope, Task) and scope.run.by_pytest):
+    in_test = isinstance(scope, Task) and scope.run.by_pytest
+    if scope.mode in OFFLINE_MODES or (in_test and scope.mode != "off"):
         scope.stop(f"{reason}, so it was stopped", f"use {instead}, or {_SWITCH_OFF}")
-    if scope.traced:  # a program that is only being watched runs on
+    if scope.traced and not in_test:  # a program that is only being watched runs on
         warnings.warn(f"llmtrace: {reason}, so the trace lacks it", stacklevel=2)
 
 

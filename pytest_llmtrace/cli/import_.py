@@ -36,7 +36,6 @@ def main(run: Run, args: Namespace) -> int:
     else:
         owners = {task_folder(as_text("--task-id", args.task_id)): [path] for path in job.traces}
     if owners:
-        run.store.make_trajectory_dir()  # which holds the lock
         with run.store.lock("goldens"):
             for task, paths in sorted(owners.items()):
                 job.write(task, paths)
@@ -105,7 +104,7 @@ class _Import:
         trace = self.traces[paths[0]]
         if len(paths) > 1:
             trace = convert(run, [pair for path in paths for pair in read_cassette(path)], Counter())
-        trace.by_pytest = paths[0] in self._of_tests
+        trace.by_pytest, trace.has_names = paths[0] in self._of_tests, False
         run.store.replace_golden(task, write_trace(trace))
         self._written += 1
         print(visible(f"imported {task}: {count(len(trace.entries), 'call')}"))

@@ -61,7 +61,7 @@ def compare(
             link.request.append(
                 Change(kind=kinds.PROMPT, note="the request has no recorded reply of its own")
             )
-        if names and old.name != new.name and old.counts:
+        if names and golden.has_names and old.name != new.name and old.counts:
             link.request.append(_renamed(old, new))
         if link.answer:
             link.answers = lens.answer(old.answer), lens.answer(new_answers(new)[0])

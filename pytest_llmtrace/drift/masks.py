@@ -8,7 +8,6 @@ from functools import cache, cached_property
 from pytest_llmtrace.drift import paths
 from pytest_llmtrace.drift.moments import and_weekday, read
 from pytest_llmtrace.drift.spellings import scan, with_weekday
-from pytest_llmtrace.errors import LlmtraceError
 
 _BUILT_IN = ("uuid", "date", "timestamp")
 _UUID = r"(?<![0-9a-fA-F])[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}(?![0-9a-fA-F])"
@@ -82,16 +81,6 @@ class Masks:
             ):
                 covered.append((at, literal))  # a lone 09:00 is more likely an opening hour
         return {key: moments[key].placeholder for key in covered}
-
-
-def validate(rules: Sequence[str]) -> None:
-    for rule in rules:
-        try:
-            _regex(rule)
-        except (re.error, OverflowError) as error:
-            raise LlmtraceError(
-                f"mask {rule!r} is neither one of {', '.join(_BUILT_IN)} nor a valid regex: {error}"
-            ) from None
 
 
 def suggest(old_line: str, new_line: str) -> str | None:

@@ -18,7 +18,7 @@ _DAY = 86400
 
 _SEPARATOR = r"(?:\\{1,2}|\\?/)"
 _NAME = r"(?:[\w.-]|\\u[0-9a-f]{4}){0,200}"
-_PYTEST_BASE = rf"(?:[A-Za-z]:)?[\w.~+@/\\-]{{0,200}}?pytest-of-[^/\\\n]{{1,64}}{_SEPARATOR}pytest-\d+"
+_PYTEST_BASE = rf"(?:[A-Za-z]:)?[\w.~+@/\\-]{{0,300}}pytest-of-[^/\\\n]{{1,64}}{_SEPARATOR}pytest-\d+"
 _TEST_FOLDER = (
     rf"(?:{_SEPARATOR}popen-gw\d+)?"
     rf"(?:{_SEPARATOR}(?:{_NAME}\d(?={_SEPARATOR})|{_NAME}?\d+{path_bounds.END}))?"

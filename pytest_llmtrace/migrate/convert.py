@@ -36,7 +36,7 @@ def convert(run: Run, interactions: list[tuple[Request, Reply]], skipped: Counte
     task = Task(then, "", "off")
     for (request, reply), started in zip(interactions, times, strict=True):
         run.redactor.learn(request)  # another service's secret may stand in a prompt
-        run.redactor.learn_reply(reply.headers)
+        run.redactor.learn_reply(reply)
         exchange = task.begin(request, "")
         if exchange is None:
             skipped[run.redactor.text(split_url(request.url)[0])] += 1

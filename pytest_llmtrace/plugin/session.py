@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from argparse import Namespace
-from contextlib import ExitStack, suppress
-from dataclasses import replace
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +20,14 @@ from pytest_llmtrace.plugin.summary import Summary
 from pytest_llmtrace.run import Run
 from pytest_llmtrace.scope import Scope
 from pytest_llmtrace.settings import Settings
+from pytest_llmtrace.traces.store import Store
+
+
+class _Forked(Scope):
+    untraced = (
+        "a model was called in a process that the test forked, and that cannot be replayed",
+        'use threads, or mark the test  @pytest.mark.llmtrace(mode="off")',
+    )
 
 
 class Session:
@@ -53,6 +60,8 @@ class Session:
         capture.install()
         context.tasks.append(self._outside)
         self._cleanup.callback(self._close)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._forked)
         if self._mode in ("replay", "record") and (names := run.store.variables(run.goldens)):
             from pytest_llmtrace.capture.placeholders import placeholders
 
@@ -65,9 +74,8 @@ class Session:
         if from_controller:
             run.id = from_controller["run"]
         if report and not run.save:  # the page is made from trajectories
-            self._keep_trajectory_in(
-                from_controller["trajectory"] if from_controller else self._scratch_folder()
-            )
+            folder = from_controller["scratch"] if from_controller else self._scratch_folder()
+            run.scratch = Store(run.settings.root, run.settings.golden_dir, Path(folder))
         if (run.save or run.models) and not from_controller and not config.option.collectonly:
             try:
                 run.store.begin_run(run.id)
@@ -92,10 +100,13 @@ class Session:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput["llmtrace"] = {
-            "run": self._run.id,
-            "trajectory": str(self._run.store.trajectory_dir),
-        }
+        scratch = self._run.scratch and str(self._run.scratch.trajectory_dir)
+        node.workerinput["llmtrace"] = {"run": self._run.id, "scratch": scratch}
+
+    def _forked(self) -> None:
+        """What a child records never reaches its test, so it must not be lent the test's replies either."""
+        if not self._outside.closed and context.tasks[-1].traced:
+            context.tasks.append(_Forked(context.tasks[-1].mode, Stop))
 
     def _close(self) -> None:
         """The scope stays for telemetry that is flushed at exit, beneath any session that ran this one."""
@@ -106,12 +117,6 @@ class Session:
         from tempfile import TemporaryDirectory
 
         return self._cleanup.enter_context(TemporaryDirectory(prefix="llmtrace-"))
-
-    def _keep_trajectory_in(self, folder: str) -> None:
-        run = self._run
-        run.settings, run.scratch = replace(run.settings, trajectory_dir=Path(folder)), True
-        with suppress(AttributeError):
-            del run.store
 
 
 def _check_samples(samples: int | None, mode: str) -> None:

@@ -104,7 +104,7 @@ class Summary:
     def _with_traces(self, result: Result) -> Review:
         from pytest_llmtrace.goldens import Review
 
-        review, store = Review(result), self._run.store
+        review, store = Review(result), self._run.scratch or self._run.store
         with suppress(LlmtraceError):  # the result tells of a bad file
             saved = store.trajectory(result.task)
             if saved and saved[1].run == self._run.id:

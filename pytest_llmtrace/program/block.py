@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import NoReturn
 
 from pytest_llmtrace import capture, context
 from pytest_llmtrace.capture.placeholders import placeholders
@@ -98,11 +97,10 @@ _say_once = cache(say)
 
 
 class _Unowned(Scope):
-    def stop(self, reason: str, cure: str = "") -> NoReturn:
-        super().stop(
-            "a model was called outside the trace() blocks, of which several are open and one replays",
-            "start that thread inside its block",
-        )
+    untraced = (
+        "a model was called outside the trace() blocks, of which several are open and one replays",
+        "start that thread inside its block",
+    )
 
 
 class _Blocks:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from hashlib import sha256
-from itertools import chain
 from pathlib import Path
 
 from pytest_llmtrace import context
@@ -17,8 +15,7 @@ from pytest_llmtrace.traces.entry import Entry
 from pytest_llmtrace.traces.folders import RUN_FILE, is_ours, write_file
 from pytest_llmtrace.traces.journal import Journal, Line
 from pytest_llmtrace.traces.store import RunNotes
-from pytest_llmtrace.traces.trace import CASSETTE, Trace
-from pytest_llmtrace.traces.values import digest
+from pytest_llmtrace.traces.trace import CASSETTE, Trace, checksum
 from pytest_llmtrace.verdict import Verdict
 from pytest_llmtrace.wire.call import Request
 
@@ -62,14 +59,14 @@ def save_by_streaming(journal: Journal, folder: Path, notes: RunNotes) -> None:
     """Holds one node at a time. A process that was killed may have left a node file behind its journal."""
     trace = journal.outline()
 
-    def node_files() -> Iterator[bytes]:
+    def node_files() -> Iterator[tuple[str, bytes]]:
         for stem in sorted(journal.nodes):
             document = nodefile.document(list(journal.calls(journal.nodes[stem])))
             trace.seals[stem] = nodefile.seal(document)
             data, path = yaml_text.dump(document), folder / f"{stem}.yml"
             if not path.exists() or path.read_bytes() != data:
                 write_file(path, data, private=True)
-            yield from (stem.encode(), data)
+            yield stem, data
 
     def entries() -> Iterator[Entry]:
         notes.timings = []
@@ -78,12 +75,9 @@ def save_by_streaming(journal: Journal, folder: Path, notes: RunNotes) -> None:
             notes.names_known &= line["names_known"]
             yield entry
 
-    state = sha256()  # `trace.checksum`, one part at a time
-    for part in chain(node_files(), (entry.reply.body for entry in entries())):
-        state.update(part + b"\0")
-    checksum = state.hexdigest()[: len(digest())]
+    written = checksum(node_files(), entries())
     for name in os.listdir(folder):
         if name.endswith(".yml") and is_ours(name) and name.removesuffix(".yml") not in trace.seals:
             (folder / name).unlink()
-    write_file(folder / CASSETTE, cassette.pieces(trace, checksum, entries()), private=True)
+    write_file(folder / CASSETTE, cassette.pieces(trace, written, entries()), private=True)
     write_file(folder / RUN_FILE, notes.to_json(), private=True)

@@ -21,8 +21,8 @@ class SharedReplies(Replies):
         self.numbers = {entry: number for number, entry in enumerate(trace.entries)}
         self._live = live
 
-    def by_raw(self, raw: str, name: str) -> Entry | None:
-        return self._claim(partial(super().by_raw, raw, name))
+    def by_digest(self, digest: str, name: str) -> Entry | None:
+        return self._claim(partial(super().by_digest, digest, name))
 
     def by_key(self, entry: Entry, lens: Lens) -> Entry | None:
         return self._claim(partial(super().by_key, entry, lens))

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import os
-import sys
 import threading
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from copy import copy
 from functools import cached_property
-from traceback import walk_stack
 from typing import NoReturn
 
 from pytest_llmtrace import context
 from pytest_llmtrace.capture.agents import datus_task
-from pytest_llmtrace.errors import DriftError, Stopped
 from pytest_llmtrace.exchange import Exchange, has_failed
 from pytest_llmtrace.program.output import OutputFolders
 from pytest_llmtrace.program.plan import Plan
@@ -40,7 +37,7 @@ class ProgramTask(Task):
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan.run, plan.task, plan.mode)
-        self.plan, self.stopped = plan, _stopped
+        self.plan = plan
         self.replies = SharedReplies(self.replies.trace, plan.live())
         self._busy = False
         self._start_process()
@@ -96,7 +93,7 @@ class ProgramTask(Task):
         self._due: deque[Exchange] = deque()
         self._held: dict[Exchange, Written] = {}
         for exchange in list(self.exchanges):
-            self._forget(exchange)
+            self.forget(exchange)
 
     @contextmanager
     def _journaling(self) -> Iterator[None]:
@@ -130,13 +127,13 @@ class ProgramTask(Task):
                     self._write(left)
             self._write(exchange)
         if exchange in self._unwritten:  # it could not be written
-            self._forget(exchange)
+            self.forget(exchange)
 
     def _write(self, exchange: Exchange) -> None:
         entry, models = self._entry(exchange), self.run.models
         if models and not models.saves(entry.ask.model, exchange.request.url):
             self._output.mark("other-model", entry.ask.model)
-            self._forget(exchange)
+            self.forget(exchange)
             return
         earlier = next(
             (
@@ -152,13 +149,13 @@ class ProgramTask(Task):
         if earlier:
             del self._held[earlier]
             if earlier is not exchange:
-                self._forget(earlier)
+                self.forget(earlier)
         if exchange.extra or (exchange.reply and has_failed(exchange.reply)):
             self._held[exchange] = written
         else:
-            self._forget(exchange)
+            self.forget(exchange)
         if len(self._held) > _HELD and (oldest := next((x for x in self._held if not x.extra), None)):
-            self._forget(oldest)
+            self.forget(oldest)
         if not self.golden:  # with one, memory is in proportion to it anyway
             self.recording.trim()
 
@@ -186,17 +183,8 @@ class ProgramTask(Task):
             "names_known": context.names_known,
         }
 
-    def _forget(self, exchange: Exchange) -> None:
-        with suppress(ValueError):
-            self.exchanges.remove(exchange)
-        if self._failed.get(exchange.raw) is exchange:
-            del self._failed[exchange.raw]
+    def forget(self, exchange: Exchange) -> None:
+        super().forget(exchange)
         self._unwritten.pop(exchange, None)
         self._held.pop(exchange, None)
         self.recording.forget(exchange)
-
-
-def _stopped(message: str) -> BaseException:
-    """A multiprocessing pool waits for ever for a worker that anything but an Exception has ended."""
-    modules = (frame.f_globals.get("__name__") for frame, _ in walk_stack(sys._getframe()))
-    return DriftError(message) if "multiprocessing.pool" in modules else Stopped(message)

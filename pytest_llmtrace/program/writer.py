@@ -41,7 +41,7 @@ class Written:
 class Writer:
     def __init__(self, live: Path) -> None:
         self._live, self._folder = live, live.parent
-        self._stems = _Stems()
+        self._stems = NodeStems()
         self._conversations = Conversations()
         self._nodes: dict[Conversation, OpenNode] = {}  # the one continued last is last
         self._added = 0
@@ -109,7 +109,7 @@ class Writer:
         for node in nodes:
             last = next((entry for entry in reversed(node.entries) if entry.api != MCP), node.entries[-1])
             self._nodes[self._conversations.add(last)] = node
-        self._stems.forget()
+        self._stems.forget(4 * OPEN_NODES)
 
     def _free_stem(self, name: str) -> str:
         while True:
@@ -117,15 +117,6 @@ class Writer:
             with suppress(FileExistsError):  # another process has it
                 write_file(self._folder / f"{stem}.yml", b"", private=True, mode="xb")
                 return stem
-
-
-class _Stems(NodeStems):
-    def forget(self) -> None:
-        """The files themselves show which stems are taken."""
-        self._taken.clear()
-        if len(self._numbers) > 4 * OPEN_NODES:
-            self._numbers.clear()
-            self._bases.clear()
 
 
 def _existing(path: str, flags: int) -> int:

@@ -14,7 +14,7 @@ from pytest_llmtrace.wire.call import Ask, Json, Reply
 FORMAT = 1
 HEAD_SIZE = 1024
 _VARIABLES = re.compile(rb'"variables":\s*\[([^\]]*)\]')
-_FIELDS = ("api", "name", "node", "raw", "key", "failed", "retried", "teardown", "borrowed")
+_FIELDS = ("api", "name", "node", "raw", "masked", "key", "failed", "retried", "teardown", "borrowed")
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 
@@ -36,6 +36,7 @@ def pieces(trace: Trace, checksum: str, entries: Iterable[Entry]) -> Iterator[by
         "format": FORMAT,
         "variables": trace.variables,
         "pytest": trace.by_pytest,
+        **({} if trace.has_names else {"names": False}),
         "checksum": checksum,
         "run_values": trace.run_values,
         "seals": trace.seals,
@@ -85,7 +86,7 @@ def load(data: bytes, folder: str) -> tuple[Trace, str]:
         trace = Trace(
             entries, {}, dict(ours["run_values"]), list(ours["variables"]), bool(ours["pytest"]), folder
         )
-        trace.seals = dict(ours["seals"])
+        trace.seals, trace.has_names = dict(ours["seals"]), bool(ours.get("names", True))
         return trace, ours["checksum"]
     except json.JSONDecodeError as error:
         conflict = re.search(rb"^(<{7}|={7}|>{7})", data, re.MULTILINE)

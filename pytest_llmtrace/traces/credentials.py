@@ -90,16 +90,15 @@ def variables_of(values: Iterable[str]) -> set[str]:
     return found
 
 
-def environment_secrets() -> Iterator[tuple[str, str]]:
-    """Each secret in the environment with its variable, or with "" if it is only a part of the value."""
+def environment_secrets() -> Iterator[str]:
     for name, value in os.environ.items():
         value = value.strip()
         if "://" in value:
-            yield from ((part, "") for part in credentials_in_url(value) if _looks_secret(part))
+            yield from filter(_looks_secret, credentials_in_url(value))
         if _is_secret_name(name) and _looks_secret(value):
             surely = re.search("api_?key|token|secret|pass", name.lower())
             if surely or not _WORDS.fullmatch(value):  # LOOKUP_KEY=customer_name
-                yield value, name
+                yield value
 
 
 def public_url(url: str) -> str:

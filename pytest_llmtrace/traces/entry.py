@@ -24,6 +24,7 @@ class Entry:
     name: str = ""  # the node's name as given, or ""
     node: str = ""  # the stem of the node file that holds the request
     raw: str = ""  # digest of the request's bytes, where equal bytes prove an equal request
+    masked: str = ""  # digest of its body with the masks applied, where that proves it too
     key: str = ""  # digest of the request as it was compared when it was recorded
     failed: bool = False
     retried: bool = False  # it failed, and the application itself asked again

@@ -53,6 +53,13 @@ class NodeStems:
                 self._taken.add(key)
                 return stem
 
+    def forget(self, most_names: int) -> None:
+        """For a long run, in which the files themselves show which stems are taken."""
+        self._taken.clear()
+        if len(self._numbers) > most_names:
+            self._numbers.clear()
+            self._bases.clear()
+
     def _base(self, name: str) -> str:
         if name not in self._bases:
             base = name
@@ -65,11 +72,6 @@ class NodeStems:
 def node_stems(names: Sequence[str]) -> list[str]:
     """The file stems of a task's conversations, given their node names in order."""
     return list(map(NodeStems(names).next, names))
-
-
-def base_name(stem: str) -> str:
-    """The stem without its number: "" for `node_3`, `x` for `x.2`."""
-    return re.sub(r"^node_[1-9][0-9]*$|\.(?:[2-9]|[1-9][0-9]+)$", "", stem)
 
 
 def _numbered(name: str, number: int) -> str:

@@ -10,6 +10,7 @@ from pytest_llmtrace.traces.values import canonical, digest, map_strings, string
 from pytest_llmtrace.wire.call import SIDE, SYSTEM_ROLES, Answer, Ask, Json, Turn
 
 _PREVIOUS = ("previous_response_id", "previous_interaction_id")
+_KEEPS_HISTORY = ("openai-responses", "gemini-interactions")
 HELD = ("(the earlier turns)", "(the earlier turns; the system prompt is sent again)")
 _UNMISTAKABLE = 8  # a shorter id counts as one only under a key that ends in "id"
 
@@ -76,6 +77,22 @@ class Normaliser:
                 self._histories[issued] = history
         if normal.conversation and normal.ask.api != SIDE and not answer.error:
             self._histories[normal.conversation] = history
+
+    def forget(self, normal: Normal, answer: Answer) -> None:
+        """For a long run: drop the histories that nothing can refer to, and keep in mind the ids in use."""
+        for text in normal.texts & self._places.keys():
+            self._places[text] = self._places.pop(text)
+        if normal.ask.api not in _KEEPS_HISTORY:
+            for text in set(answer.ids) - {normal.conversation}:
+                self._histories.pop(text, None)
+
+    def trim(self, histories: int, ids: int) -> None:
+        """An id that is forgotten counts as content, like any unknown one."""
+        for table, limit in ((self._histories, histories), (self._places, ids)):
+            while len(table) > limit:
+                oldest = next(iter(table))
+                for each in (self._histories, self._places, self._issued):
+                    each.pop(oldest, None)
 
     def _label(self, text: str) -> str:
         return self._issued[text] or "id_1" if text in self._issued else text

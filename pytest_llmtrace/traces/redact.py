@@ -6,12 +6,13 @@ import re
 import threading
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from urllib.parse import quote
 
 from pytest_llmtrace.errors import LlmtraceError
 from pytest_llmtrace.traces import credentials
 from pytest_llmtrace.traces.key_formats import well_known_secrets
-from pytest_llmtrace.wire.call import Request
+from pytest_llmtrace.wire.call import Reply, Request
 
 MARK = "[REDACTED]"
 RULE_MARK = "[REDACTED by rule]"
@@ -20,6 +21,7 @@ Span = tuple[int, int, str]
 
 _MARKS = re.compile(f"{re.escape(MARK)}|{re.escape(RULE_MARK)}")
 _CONTEXT = 30
+_PASSING = 50
 _MAX_SECRET = 4096
 
 
@@ -30,24 +32,32 @@ class Redactor:
         self.version = 0
         self._rules = [_compiled(rule) for rule in rules]
         self._lock = threading.Lock()
-        self._secrets: dict[str, frozenset[str]] = {}  # each spelling of a secret, with its variables
+        self._secrets: frozenset[str] = frozenset()  # each in all its spellings
         self._sent: dict[tuple[frozenset[str], int], set[str]] = {}
         self._remember(credentials.environment_secrets())
 
     def learn(self, request: Request) -> set[str]:
         """Remember the request's credentials, and return the variables that they came from."""
-        values = frozenset(credentials.credentials_of(request))
+        lasting = {name: value for name, value in request.headers.items() if name != "cookie"}
+        if len(lasting) < len(request.headers):
+            self._remember_passing({"cookie": request.headers["cookie"]}, request.body)
+        values = frozenset(credentials.credentials_of(replace(request, headers=lasting)))
         key = values, len(os.environ)  # reading the whole environment is too slow for every call
         if key not in self._sent:
             names = credentials.variables_of(values)
-            held = [(os.environ.get(name, "").strip(), name) for name in names]
-            self._remember([*((value, "") for value in values), *held, *credentials.environment_secrets()])
+            held = [os.environ.get(name, "").strip() for name in names]
+            self._remember([*values, *held, *credentials.environment_secrets()])
             self._sent[key] = names
         return set(self._sent[key])
 
-    def learn_reply(self, headers: Mapping[str, str]) -> None:
+    def learn_reply(self, reply: Reply) -> None:
         """Remember a reply's cookies and organisation ids."""
-        self._remember((value, "") for value in credentials.credentials_in_headers(headers))
+        self._remember_passing(reply.headers, reply.body)
+
+    def _remember_passing(self, headers: Mapping[str, str], body: bytes) -> None:
+        """A server may set a new cookie on every call, and each secret slows every later search."""
+        found = credentials.credentials_in_headers(headers)
+        self._remember(value for value in found if self.version < _PASSING or value.encode() in body)
 
     def spans(self, text: str) -> list[Span]:
         """Where the secrets are, in order and not overlapping, each with the mark that replaces it."""
@@ -65,26 +75,16 @@ class Redactor:
             text = _replaced(text, spans)
         return text
 
-    def variables_in(self, text: str) -> set[str]:
-        """The environment variables whose secret, or placeholder, occurs in the text."""
-        found = {
-            name for secret, names in self._secrets.items() if names and secret in text for name in names
-        }
-        return found.union(credentials.PLACEHOLDER.findall(text))
-
-    def _remember(self, secrets: Iterable[tuple[str, str]]) -> None:
+    def _remember(self, secrets: Iterable[str]) -> None:
+        wanted = (
+            s
+            for s in secrets
+            if credentials.is_secret(s) and not s.startswith(credentials.PLACEHOLDER_PREFIX)
+        )
         with self._lock:
-            new: dict[str, frozenset[str]] = {}
-            for value, variable in secrets:
-                if not credentials.is_secret(value) or value.startswith(credentials.PLACEHOLDER_PREFIX):
-                    continue
-                known = new.get(value, self._secrets.get(value))
-                if known is None or (variable and variable not in known):
-                    names = frozenset(filter(None, [variable, *(known or ())]))
-                    new.update(dict.fromkeys(_spellings(value), names))
-            if new:
-                before, self._secrets = self._secrets, self._secrets | new
-                self.version += len(self._secrets) > len(before)
+            if new := {spelling for s in wanted if s not in self._secrets for spelling in _spellings(s)}:
+                self._secrets |= new
+                self.version += 1
 
 
 def relearn(golden_text: str, text: str) -> str:

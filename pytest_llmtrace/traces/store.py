@@ -141,6 +141,7 @@ class Store:
         from filelock import FileLock
 
         if name not in self._locks:  # one object for each name, which makes it re-entrant
+            self.make_trajectory_dir()
             self._locks[name] = FileLock(
                 self.trajectory_dir / f".{name}.lock", -1 if wait else 0, mode=0o600, thread_local=False
             )
@@ -164,7 +165,7 @@ def read_trace(files: Files, folder: str) -> Trace | None:
         return Trace(folder=folder, node_files=node_files, four_keys=True).parse() if node_files else None
     trace, written = cassette.load(files[CASSETTE], folder)
     trace.node_files = node_files
-    trace.intact = checksum(node_files, trace.entries) == written
+    trace.intact = checksum(sorted(node_files.items()), trace.entries) == written
     if not trace.intact:
         for stem in sorted(trace.nodes().keys() ^ node_files.keys()):
             raise Damaged(
@@ -180,7 +181,7 @@ def write_trace(trace: Trace) -> Files:
     node_files = {stem: yaml_text.dump(doc) for stem, doc in trace.documents.items()}
     trace.seals = {stem: nodefile.seal(doc) for stem, doc in trace.documents.items()}
     files = {f"{stem}.yml": data for stem, data in node_files.items()}
-    return {**files, CASSETTE: cassette.dump(trace, checksum(node_files, trace.entries))}
+    return {**files, CASSETTE: cassette.dump(trace, checksum(sorted(node_files.items()), trace.entries))}
 
 
 def _read_notes(data: bytes | None, folder: str) -> RunNotes:

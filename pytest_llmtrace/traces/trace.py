@@ -1,10 +1,12 @@
 """What one task saw: a trajectory, or a golden."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 
 from pytest_llmtrace.errors import LlmtraceError
 from pytest_llmtrace.traces.entry import Entry
-from pytest_llmtrace.traces.values import digest
+from pytest_llmtrace.traces.values import digest_of
 from pytest_llmtrace.wire.call import Json
 
 CASSETTE = "cassette.json"
@@ -35,6 +37,7 @@ class Trace:
     seals: dict[str, str] = field(default_factory=dict)
     intact: bool = False  # node files and replies are byte for byte as they were written
     four_keys: bool = False  # plain node files with no cassette, as Datus writes them
+    has_names: bool = True  # False if imported from a recorder that knows no nodes
     edited: list[str] = field(default_factory=list)  # nodes whose requests are not the recorded ones
 
     def nodes(self) -> dict[str, list[Entry]]:
@@ -84,6 +87,7 @@ class Trace:
         return doc
 
 
-def checksum(node_files: dict[str, bytes], entries: list[Entry]) -> str:
-    files = (part for stem in sorted(node_files) for part in (stem, node_files[stem].replace(b"\r\n", b"\n")))
-    return digest(*files, *(entry.reply.body for entry in entries))
+def checksum(node_files: Iterable[tuple[str, bytes]], entries: Iterable[Entry]) -> str:
+    """`node_files` are stems with their content, sorted."""
+    files = (part for stem, data in node_files for part in (stem, data.replace(b"\r\n", b"\n")))
+    return digest_of(chain(files, (entry.reply.body for entry in entries)))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from hashlib import sha256
 
 from pytest_llmtrace.wire.call import Json
@@ -12,6 +12,10 @@ canonical: Callable[[Json], str] = json.JSONEncoder(sort_keys=True, separators=(
 
 
 def digest(*parts: str | bytes) -> str:
+    return digest_of(parts)
+
+
+def digest_of(parts: Iterable[str | bytes]) -> str:
     state = sha256()
     for part in parts:
         state.update(part if isinstance(part, bytes) else part.encode(errors="surrogatepass"))

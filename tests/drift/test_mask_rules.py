@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from pytest_llmtrace.drift.masks import Masks, suggest, validate
-from pytest_llmtrace.errors import LlmtraceError
+from pytest_llmtrace.drift.masks import Masks, suggest
 
 UUIDS = "0b6f1c1e-8d0a-4c57-9a3e-2f1d5c7b9e10", "F47AC10B-58CC-4372-A567-0E02B2C3D479"
 OWN = {"2027-01-02": "<date>", "2027-03-09": "<date>", "/old": "<root>", "/new/place": "<root>"}
@@ -41,12 +40,6 @@ def test_built_in_rules_mask_no_more_than_they_say():
 def test_a_rule_leaves_json_valid_and_does_not_break_up_a_directory():
     assert json.loads(Masks([r"t-\d+"], {})('["t-1"]')) == ["<t-d+>"]
     assert Masks([r"\d*"], {"/run7": "<root>"})("/run7/a 12") == "<root>/a <d*>"
-
-
-def test_a_bad_regex_is_named():
-    validate(["uuid", "date", "timestamp", r"a\d+"])
-    with pytest.raises(LlmtraceError, match=r"ticket-\(.*valid regex"):
-        validate(["ticket-("])
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,9 @@ def commit(project, monkeypatch):
 def browser():
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
+        (pytest.fail if os.environ.get("LLMTRACE_TEST_NEEDS_BROWSER") else pytest.skip)(
+            "Chromium is not on PATH"
+        )
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:

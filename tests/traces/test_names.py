@@ -4,7 +4,7 @@ import unicodedata
 
 import pytest
 
-from pytest_llmtrace.traces.names import NodeStems, base_name, node_stems, task_folder
+from pytest_llmtrace.traces.names import NodeStems, node_stems, task_folder
 
 AWKWARD = [
     *[
@@ -120,8 +120,3 @@ def test_any_names_get_distinct_portable_stems_at_once_or_one_by_one():
     for names in [AWKWARD * 2, random_names(500), *(rng.choices(pool, k=40) for _ in range(50))]:
         assert_distinct_and_portable(node_stems(names), 104)
         assert_distinct_and_portable(list(map(NodeStems().next, names)), 104)
-
-
-def test_the_base_name_drops_only_the_number():
-    stems = ["node_3", "x.2", "x.10", "x", "gpt-4.1", "node_x", "node_1.2"]
-    assert list(map(base_name, stems)) == ["", "x", "x", "x", "gpt-4.1", "node_x", "node_1"]

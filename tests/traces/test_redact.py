@@ -10,7 +10,7 @@ import pytest
 from pytest_llmtrace.errors import LlmtraceError
 from pytest_llmtrace.traces.credentials import placeholder
 from pytest_llmtrace.traces.redact import MARK, RULE_MARK, Redactor, relearn
-from pytest_llmtrace.wire.call import Request
+from pytest_llmtrace.wire.call import Reply, Request
 
 # Keys are put together here so that secret scanners pass this file by.
 NOISE = "q8Zr2mXv7Lp0Tn4KbW6yHd1sFg9Jc3Ae5UoR" * 3
@@ -116,8 +116,17 @@ def test_the_version_grows_only_with_a_new_secret():
 def test_cookies_and_organisation_ids_of_replies_are_learnt():
     redactor = Redactor([])
     cookies = f"lang=en; Domain=api2.example.com; Expires=Wed, 21-Oct-2026 07:28:00 GMT, bm={SECRET}; Path=/"
-    redactor.learn_reply({"set-cookie": cookies, "openai-organization": "acme-x7k2p9"})
+    redactor.learn_reply(Reply(200, {"set-cookie": cookies, "openai-organization": "acme-x7k2p9"}, b""))
     assert redactor.text(f"en api2.example.com {SECRET} acme-x7k2p9") == f"en api2.example.com {MARK} {MARK}"
+
+
+def test_a_new_cookie_on_every_reply_stops_being_learnt_unless_it_recurs():
+    redactor = Redactor([])
+    for number in range(500):
+        redactor.learn_reply(Reply(200, {"set-cookie": f"session={SECRET}{number}"}, b""))
+    assert redactor.version <= 50
+    redactor.learn_reply(Reply(200, {"set-cookie": f"session=9{SECRET[::-1]}"}, f"9{SECRET[::-1]}".encode()))
+    assert redactor.text(f"9{SECRET[::-1]}") == MARK
 
 
 def test_the_environments_secrets_are_known_from_the_start(environment):
@@ -135,8 +144,6 @@ def test_the_environments_secrets_are_known_from_the_start(environment):
     redactor = Redactor([])
     assert redactor.spans(" ".join(harmless.values())) == []
     assert redactor.text(f"{SECRET} hunter2hunter2") == f"{MARK} {MARK}"
-    assert redactor.variables_in(f"{SECRET} hunter2hunter2 {placeholder('A')}") == {"SEARCH_TOKEN", "A"}
-    assert redactor.variables_in("nothing") == set()
 
 
 def test_secrets_set_later_are_noticed_at_the_next_call(environment):

@@ -1,0 +1,1 @@
+"""Timings, outside the tests. Run `make bench`, or `python -m benchmarks --help`."""

@@ -1,0 +1,85 @@
+"""Replay skips decoding only where the full comparison would give the same verdict."""
+
+import json
+import random
+import time
+import uuid
+from dataclasses import replace
+
+import pytest
+
+from pytest_llmtrace.errors import Stopped
+from pytest_llmtrace.goldens import differences
+from pytest_llmtrace.run import Run
+from pytest_llmtrace.settings import load_settings
+from pytest_llmtrace.task import Task
+from pytest_llmtrace.verdict import Verdict
+from pytest_llmtrace.wire.call import Reply, Request
+
+REPLY = Reply(200, {}, json.dumps({"choices": [{"message": {"content": "ok"}}]}).encode())
+IMAGE = "data:image/png;base64," + "QUJD" * 300
+EDITS = [
+    *[lambda text: text] * 6,
+    lambda text: text.replace("Never", "Always"),
+    lambda text: text.replace("2019-05-06", "2019-05-07"),
+    lambda text: text.replace('"seed": 1', '"seed": 2'),
+    lambda text: text.replace('"seed": 1', '"seed": 1.0'),
+    lambda text: text.replace("QUJD", "QUJE", 1),
+    lambda text: text.replace('"user"', '"system"'),
+    lambda text: json.dumps(json.loads(text), sort_keys=True, indent=1),
+]
+
+
+def body(shape, volatile):
+    """`shape` decides what a request is made of, and `volatile` what differs from run to run."""
+    parts = [
+        "Never before 2019-05-06",
+        time.strftime("now\n%Y-%m-%dT%H:%M:%S"),
+        str(uuid.UUID(int=volatile.getrandbits(128))),
+        f"ticket-{volatile.randrange(1000)}",
+        {"type": "image_url", "image_url": {"url": IMAGE}},
+    ]
+    content = [{"type": "text", "text": p} if isinstance(p, str) else p for p in shape.sample(parts, 3)]
+    return json.dumps({"model": "m", "seed": 1, "messages": [{"role": "user", "content": content}]})
+
+
+def run_task(run, mode, bodies):
+    task = Task(run, "task", mode)
+    try:
+        for text in bodies:
+            exchange = task.begin(
+                Request("POST", "http://127.0.0.1/v1/chat/completions", {}, text.encode()), ""
+            )
+            if not exchange.reply:
+                exchange.end(REPLY)
+    except Stopped:
+        pass
+    return task
+
+
+@pytest.mark.parametrize("mask", [(), ("uuid", r"ticket-\d+"), (r"\d+",), ("[A-Za-z0-9]{32,}", "uuid")])
+def test_the_quick_verdict_is_that_of_the_full_comparison(tmp_path, mask):
+    verdicts, undecoded = [], 0
+    for seed in range(60):
+        settings = load_settings(tmp_path, tmp_path / f"trajectory{seed}")
+        settings = replace(
+            settings, golden_dir=tmp_path / f"golden{seed}", rules=settings.rules.for_task(mask=mask)
+        )
+        recorded, later = ([body(random.Random(seed + n), random.Random(v)) for n in (0, 99)] for v in (1, 2))
+        Verdict(run_task(Run(settings, save=True, update=True), "record", recorded)).finish()
+
+        later[1] = random.Random(seed).choice(EDITS)(later[1])
+        run = Run(settings, started=time.time() - 60)
+        task = run_task(run, "replay", later)
+        undecoded += any(
+            exchange.ask is None and exchange.raw != exchange.source.raw for exchange in task.exchanges
+        )
+        quick = Verdict(task).result(final=True).changes
+        golden, trace = run.store.golden("task"), task.trace()
+        for entry in golden.entries + trace.entries:
+            entry.raw, entry.borrowed = "", False
+        assert bool(quick) == bool(differences(run, golden, trace, settings.rules)), (seed, later)
+        verdicts.append(bool(quick))
+    assert True in verdicts
+    assert False in verdicts
+    assert undecoded or not mask
