@@ -63,13 +63,15 @@ def conversation(turns: int) -> Workload:
         f"""
         def test_it():
             schema = {{"type": "object", "properties": {{"sql": {{"type": "string", "description": RULE}}}}}}
-            functions = [{{"name": f"tool_{{n}}", "description": RULE * 3, "parameters": schema}} for n in range(10)]
+            rest = {{"description": RULE * 3, "parameters": schema}}
+            functions = [{{"name": f"tool_{{n}}", **rest}} for n in range(10)]
             tools = [{{"type": "function", "function": function}} for function in functions]
             messages = [{{"role": "system", "content": SYSTEM}}, {{"role": "user", "content": "Go"}}]
             for turn in range({turns}):
                 reply = client.chat.completions.create(model="m", messages=messages, tools=tools)
                 messages.append(reply.choices[0].message.to_dict())
-                messages.append({{"role": "tool", "tool_call_id": "{call["id"]}", "content": RULE.format(turn) * 8}})
+                result = RULE.format(turn) * 8
+                messages.append({{"role": "tool", "tool_call_id": "{call["id"]}", "content": result}})
         """,
         tool_calls=[call],
     )

@@ -5,6 +5,7 @@ import random
 import time
 import uuid
 from dataclasses import replace
+from datetime import datetime
 
 import pytest
 
@@ -34,7 +35,7 @@ def body(shape, volatile):
     """`shape` decides what a request is made of, and `volatile` what differs from run to run."""
     parts = [
         "Never before 2019-05-06",
-        time.strftime("now\n%Y-%m-%dT%H:%M:%S"),
+        f"now\n{datetime.now().isoformat(timespec='microseconds')}",
         str(uuid.UUID(int=volatile.getrandbits(128))),
         f"ticket-{volatile.randrange(1000)}",
         {"type": "image_url", "image_url": {"url": IMAGE}},
@@ -65,7 +66,9 @@ def test_the_quick_verdict_is_that_of_the_full_comparison(tmp_path, mask):
         settings = replace(
             settings, golden_dir=tmp_path / f"golden{seed}", rules=settings.rules.for_task(mask=mask)
         )
-        recorded, later = ([body(random.Random(seed + n), random.Random(v)) for n in (0, 99)] for v in (1, 2))
+        recorded, later = (
+            [body(random.Random(seed + n), random.Random(v)) for n in (0, 99)] for v in (1, 1 + seed % 2)
+        )
         Verdict(run_task(Run(settings, save=True, update=True), "record", recorded)).finish()
 
         later[1] = random.Random(seed).choice(EDITS)(later[1])
@@ -82,4 +85,4 @@ def test_the_quick_verdict_is_that_of_the_full_comparison(tmp_path, mask):
         verdicts.append(bool(quick))
     assert True in verdicts
     assert False in verdicts
-    assert undecoded or not mask
+    assert undecoded

@@ -66,9 +66,8 @@ def describe(results: Sequence[Result], paint: Paint = plain, most_lines: int | 
     for number, cause in enumerate(found):
         if most_lines and len(lines) >= most_lines:
             rest = Counter(later.change.kind for later in found[number:])
-            lines.append(
-                f"and {', '.join(f'{n} more: {kind}' for kind, n in rest.items())}; see them all:  llmtrace diff"
-            )
+            more = ", ".join(f"{n} more: {kind}" for kind, n in rest.items())
+            lines.append(f"and {more}; see them all:  llmtrace diff")
             break
         lines += cause_lines(cause, paint, brief=most_lines is not None, name_tasks=len(results) > 1)
     return lines + [f"  {step}" for step in _steps([result for result in results if result.changes])]
