@@ -39,6 +39,7 @@ class Exchange:
     samples: list[Reply] = field(default_factory=list)  # the replies to those
     so_far: Callable[[], Reply] = lambda: Reply(0, {}, b"", "closed")
     source: Entry | None = None  # the recording of this very request
+    counterpart: Entry | None = None  # whose reply it got, if it has no recording of its own
     played: bool = False
     borrowed: bool = False
     real: bool = False  # a step or an MCP call that runs in any mode

@@ -62,8 +62,9 @@ def review(run: Run, task: str) -> Review:
 
 def differences(run: Run, golden: Trace, trace: Trace, rules: Rules, **options: bool) -> list[Change]:
     from pytest_llmtrace.drift.compare import compare
+    from pytest_llmtrace.drift.lens import Lens
 
-    return compare(golden, trace, rules, run.redactor, **options)
+    return compare(golden, trace, Lens(rules, run.redactor, golden.run_values | trace.run_values), **options)
 
 
 def accept(run: Run, result: Result) -> None:

@@ -1,6 +1,6 @@
 """From a task's exchanges to its trace."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -48,6 +48,7 @@ class Recording:
         self._noted: dict[Exchange, Noted] = {}
         self._open: list[Exchange] = []
         self._scanned: set[str] = set()
+        self._lens: Lens | None = None
 
     def note(self, exchanges: Sequence[Exchange]) -> Noted:
         """The last of a task's exchanges so far, in the light of those before it."""
@@ -88,10 +89,17 @@ class Recording:
             for entry in conversation.entries:
                 entry.node = stem
             trace.documents[stem] = document(sorted(conversation.entries, key=places.__getitem__))
-        lens = Lens(self.rules, self.redactor, self.values)
+        lens = self.lens({})
         for entry in ordered:
             entry.key = lens.key(entry)
         return trace
+
+    def lens(self, recorded_values: Mapping[str, str]) -> Lens:
+        """The same one while no run value is added, as it remembers what it has masked."""
+        values = {**recorded_values, **self.values}
+        if self._lens is None or self._lens.values != values:
+            self._lens = Lens(self.rules, self.redactor, values)
+        return self._lens
 
     def add_shortcuts(self, exchanges: Sequence[Exchange]) -> None:
         """Let a replay prove the requests that differ from run to run without decoding them."""
@@ -101,7 +109,9 @@ class Recording:
         for exchange in exchanges:
             normal, entry = self._noted[exchange].normal, self._noted[exchange].entry
             if entry.raw and not normal.refers:
-                entry.masked = bodies.digest(exchange, normal.texts)
+                entry.masked = bodies.digest(
+                    exchange.target, exchange.request.body, exchange.started, normal.texts
+                )
 
     def settle(self, exchange: Exchange) -> Entry:
         """The entry of a noted exchange, with as much of the reply as there is."""
@@ -110,10 +120,11 @@ class Recording:
         if not noted.settled:
             noted.settled = exchange.reply is not None
             reply = exchange.reply or exchange.so_far()
-            entry.reply = self._stored(
-                exchange.source.reply if exchange.played and exchange.source else reply
-            )
-            entry.answer = answer = answer_of(entry.api, entry.reply)
+            played = (exchange.source or exchange.counterpart) if exchange.played else None
+            # What a changed request was lent can never become golden, and was scrubbed when it was recorded.
+            lent = played if exchange.borrowed and not self.rules.redact else None
+            entry.reply = replace(lent.reply) if lent else self._stored(played.reply if played else reply)
+            entry.answer = answer = lent.decoded if lent else answer_of(entry.api, entry.reply)
             if entry.reply.ending == "closed" and entry.api not in SIDE_APIS:
                 # SDKs close a stream at its last event, without reading on to the end of the body.
                 entry.reply.ending = (

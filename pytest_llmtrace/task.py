@@ -117,6 +117,11 @@ class Task(Scope):
         if self._failed.get(exchange.raw) is exchange:
             del self._failed[exchange.raw]
 
+    def release(self) -> None:
+        """Exchanges refer back to their task, so without this only the garbage collector frees them."""
+        self.exchanges, self._failed = [], {}
+        vars(self).pop("recording", None)
+
     def _route(self, exchange: Exchange) -> Exchange:
         if exchange.source is None and self.replies.trace.entries:
             exchange.source = self._by_key(exchange, self.replies)
@@ -143,9 +148,10 @@ class Task(Scope):
         if self._missed:
             return None
         entry = self.replies.by_digest(exchange.raw, exchange.name)
-        if entry is None and self.replies.has_masked and (masked := self._masked_bodies.digest(exchange)):
-            return self.replies.by_digest(masked, exchange.name)
-        return entry
+        if entry or not self.replies.has_masked:
+            return entry
+        masked = self._masked_bodies.digest(exchange.target, exchange.request.body, exchange.started)
+        return self.replies.by_digest(masked, exchange.name) if masked else None
 
     @cached_property
     def _masked_bodies(self) -> MaskedBodies:
@@ -154,14 +160,10 @@ class Task(Scope):
         return MaskedBodies(self.rules, self.run.run_values, self.replies.trace.run_values)
 
     def _by_key(self, exchange: Exchange, replies: Replies) -> Entry | None:
-        from pytest_llmtrace.drift.lens import Lens
-
         noted = self.recording.note(self.exchanges)
         # After a miss, an id in equal bytes may stand for another history than when it was recorded.
         entry = None if noted.normal.refers else replies.by_digest(exchange.raw, exchange.name)
-        if entry is None:
-            values = {**replies.trace.run_values, **self.recording.values}
-            entry = replies.by_key(noted.entry, Lens(self.rules, self.run.redactor, values))
+        entry = entry or replies.by_key(noted.entry, self.recording.lens(replies.trace.run_values))
         self._missed = self._missed or entry is None
         return entry
 
@@ -180,7 +182,9 @@ class Task(Scope):
     def _borrow(self, exchange: Exchange) -> Exchange:
         """Play the counterpart's reply, so that the test runs on and all its drift shows at once."""
         exchange.borrowed = True
-        counterpart = self.replies.counterpart(self.recording.note(self.exchanges).entry)
+        exchange.counterpart = counterpart = self.replies.counterpart(
+            self.recording.note(self.exchanges).entry
+        )
         if counterpart is None:
             exchange.play(exchange.so_far())
             self.leave("this request has no recorded reply, and was not sent")

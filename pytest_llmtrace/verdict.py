@@ -133,8 +133,7 @@ class Verdict:
         changes = compare(
             golden,
             trace,
-            task.rules,
-            task.run.redactor,
+            task.recording.lens(golden.run_values),
             names=context.names_known,
             finished=self._finished,
             teardown=not waits,

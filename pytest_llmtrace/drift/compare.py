@@ -11,17 +11,14 @@ from pytest_llmtrace.drift.four_keys import compare_four_keys
 from pytest_llmtrace.drift.lens import Lens
 from pytest_llmtrace.drift.masks import suggest
 from pytest_llmtrace.drift.requests import RequestDiffer, summary
-from pytest_llmtrace.settings import Rules
 from pytest_llmtrace.traces.entry import MCP_SETUP, STEP, Entry
-from pytest_llmtrace.traces.redact import Redactor
 from pytest_llmtrace.traces.trace import Trace
 
 
 def compare(
     golden: Trace,
     trace: Trace,
-    rules: Rules,
-    redactor: Redactor,
+    lens: Lens,
     *,
     names: bool = True,
     finished: bool = True,
@@ -29,11 +26,10 @@ def compare(
 ) -> list[Change]:
     """Calls are matched by content alone, so neither their order nor their grouping into nodes is drift.
 
-    Without `names`, renamed nodes pass. A run that has not `finished` may not have come to a call, so none
-    is missed; without `teardown`, that holds for the calls of teardown.
+    `lens` has the run values of both. Without `names`, renamed nodes pass. A run that has not `finished`
+    may not have come to a call, so none is missed; without `teardown`, that holds for teardown's calls.
     """
     golden.parse(), trace.parse()
-    lens = Lens(rules, redactor, {**golden.run_values, **trace.run_values})
     if golden.four_keys or trace.four_keys:
         changes = compare_four_keys(golden, trace, lens)  # dropped calls come last
         return _with_hints([change for change in changes if finished or change.kind != kinds.DROPPED])

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
+from weakref import WeakKeyDictionary
 
 from pytest_llmtrace.drift.masks import Masks
 from pytest_llmtrace.settings import Rules
@@ -17,13 +18,16 @@ class Lens:
         self.rules, self.values = rules, values
         masks = Masks(rules.mask, values)
         self.text = cache(lambda text: masks(redactor.text(text)))
+        self._keys: WeakKeyDictionary[Entry, str] = WeakKeyDictionary()
         self._turns: dict[str, tuple[str, Turn]] = {}
 
     def key(self, entry: Entry) -> str:
         """Equal for requests that count as the same. A key made under other rules equals none."""
-        rules, ask = self.rules, self.settings(entry.ask)
-        head = [rules.mask, rules.redact, rules.ignore_params, ask.api, ask.model, ask.params, ask.tools]
-        return digest(canonical(head), *(key for key, _ in self.turns(entry)))
+        if entry not in self._keys:
+            rules, ask = self.rules, self.settings(entry.ask)
+            head = [rules.mask, rules.redact, rules.ignore_params, ask.api, ask.model, ask.params, ask.tools]
+            self._keys[entry] = digest(canonical(head), *(key for key, _ in self.turns(entry)))
+        return self._keys[entry]
 
     def settings(self, ask: Ask) -> Ask:
         """The request without its turns."""

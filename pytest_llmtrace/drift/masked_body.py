@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping
 
 from pytest_llmtrace.drift.masks import Masks
 from pytest_llmtrace.drift.volatile import RunValues
-from pytest_llmtrace.exchange import Exchange
 from pytest_llmtrace.settings import Rules
 from pytest_llmtrace.traces.values import canonical, digest, map_strings, strings
 
@@ -18,10 +17,10 @@ class MaskedBodies:
         self._values = dict(recorded_values)
         self._masked: dict[str, str] = {}
 
-    def digest(self, exchange: Exchange, decoded: Collection[str] | None = None) -> str:
+    def digest(self, target: str, data: bytes, now: float, decoded: Collection[str] | None = None) -> str:
         """Gives "" if a mask would fall on anything but the `decoded` texts, as it then proves nothing."""
         try:
-            body = json.loads(exchange.request.body)
+            body = json.loads(data)
         except (ValueError, RecursionError):
             return ""
         texts = set(strings(body))
@@ -29,10 +28,10 @@ class MaskedBodies:
         if any(len(text) > _ATTACHMENT for text in others):
             return ""
         unseen = texts - self._masked.keys()
-        self._values.update(self._run_values.find("\n\0\n".join(unseen), exchange.started))
+        self._values.update(self._run_values.find("\n\0\n".join(unseen), now))
         masks = Masks(self._rules.mask, self._values)
         self._masked.update({text: masks(text) for text in unseen})
         if any(self._masked[text] != text for text in others):
             return ""
         masked = map_strings(body, self._masked.__getitem__)
-        return digest(exchange.target, canonical([self._rules.mask, masked]))
+        return digest(target, canonical([self._rules.mask, masked]))

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 from pytest_llmtrace.drift import paths
 from pytest_llmtrace.drift.moments import and_weekday, read
@@ -83,6 +83,7 @@ class Masks:
         return {key: moments[key].placeholder for key in covered}
 
 
+@lru_cache(maxsize=256)
 def suggest(old_line: str, new_line: str) -> str | None:
     """The rule that would make the lines equal, if all that differs looks volatile."""
     if old_line == new_line:

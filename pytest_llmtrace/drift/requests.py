@@ -1,7 +1,7 @@
 """What differs between two requests, named as users think of it."""
 
 import json
-from dataclasses import replace
+from copy import copy
 from difflib import SequenceMatcher
 
 from pytest_llmtrace.drift import kinds
@@ -28,7 +28,7 @@ class RequestDiffer:
         key = tuple(canonical([ask.api, ask.model, ask.params, ask.tools]) for ask in (before, after))
         if key not in self._known:
             self._known[key] = _settings(before, after)
-        return [replace(change) for change in self._turns(old, new) + self._known[key]]
+        return [copy(change) for change in self._turns(old, new) + self._known[key]]
 
     def _turns(self, old: Entry, new: Entry) -> list[Change]:
         before, after = self._lens.turns(old), self._lens.turns(new)

@@ -1,6 +1,8 @@
 """The difference between two texts, as short hunks: lines first, then words."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
 from itertools import groupby
 
 from pytest_llmtrace.drift.change import Change, Row, Segment
@@ -10,6 +12,7 @@ from pytest_llmtrace.drift.words import diff_words
 MAX_CHANGES = 20
 _MAX_ROWS = 6  # changed rows of a hunk; its context adds two
 _MAX_SEGMENTS = 18
+_REMEMBERED_LENGTH = 64_000
 _CONTEXT = 60  # characters
 _LOOKAHEAD = 20  # lines
 
@@ -18,6 +21,11 @@ def diff_text(field: str, old: str, new: str) -> list[Change]:
     """One change per hunk; none only if the texts are equal."""
     if old == new:
         return []
+    search = _hunks if len(old) + len(new) > _REMEMBERED_LENGTH else _recent_hunks
+    return [replace(change, field=field) for change in search(old, new)]
+
+
+def _hunks(old: str, new: str) -> list[Change]:
     head, tail = common_ends(old, new)
     start, keep = _lines_back(old, head), _lines_back(old[len(old) - tail :][::-1], tail)
     before, after = (text[start : len(text) - keep].split("\n") for text in (old, new))
@@ -26,7 +34,7 @@ def diff_text(field: str, old: str, new: str) -> list[Change]:
     changes = []
     for a, b, c, d in spans[:MAX_CHANGES]:
         change = _hunk(before[a:b], after[c:d], first + c, budget)
-        change.field, change.line = field, first + min(c, len(after) - 1)
+        change.line = first + min(c, len(after) - 1)
         change.rows = [*_context(after, c - 1, first), *change.rows, *_context(after, d, first)]
         if len(before) == len(after) == 1:
             change.line, change.rows = None, [(None, segments) for _, segments in change.rows]
@@ -34,6 +42,9 @@ def diff_text(field: str, old: str, new: str) -> list[Change]:
     if len(spans) > MAX_CHANGES:
         add_note(changes[-1], _more(len(spans) - MAX_CHANGES, "changed place") + " further on")
     return changes
+
+
+_recent_hunks = lru_cache(64)(_hunks)  # one edit of a shared prompt shows in every test
 
 
 def add_note(change: Change, note: str) -> None:

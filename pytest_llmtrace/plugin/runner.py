@@ -12,6 +12,7 @@ import pytest
 from pytest_llmtrace import context
 from pytest_llmtrace.errors import LlmtraceError
 from pytest_llmtrace.plugin.ids import Marked, TaskIds, without_secrets
+from pytest_llmtrace.plugin.stop import Stop, fail, is_ours
 from pytest_llmtrace.report.result import Result
 from pytest_llmtrace.run import Run
 from pytest_llmtrace.scope import Scope
@@ -22,20 +23,6 @@ _FAILED = "its test failed"
 _NOT_RUN = "its test did not run"
 _SKIPPED = "its test was skipped"
 _STOPPED = "it was stopped"
-
-Failed: Any = pytest.fail.Exception
-
-
-class Stop(Failed):  # type: ignore[misc]
-    """Fails a test without a traceback, whose frames would show the request's credentials."""
-
-    __module__ = "builtins"  # as pytest does, for a short name in its summary
-
-    def __init__(self, message: str) -> None:
-        super().__init__(message, pytrace=False)
-
-
-Stop.__name__ = Stop.__qualname__ = "Failed"
 
 
 @dataclass(eq=False)
@@ -64,7 +51,7 @@ class Runner:
         try:
             task_id, marked = self._ids.of_test(item)
         except LlmtraceError as error:
-            raise Stop(str(error)) from None
+            fail(str(error))
         self._test = test = self._open(task_id, item, marked)
         self._stopped_in_setup, self._was_called = None, False
         if test.verdict:
@@ -77,12 +64,13 @@ class Runner:
         try:
             yield
         except BaseException as error:
-            if not _is_ours(error) or item.config.option.setuponly:
+            if not is_ours(error) or item.config.option.setuponly:
                 raise
             self._stopped_in_setup = error  # raised in the call phase, since drift is FAILED, not ERROR
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
+        __tracebackhide__ = True
         stop = self._stopped_in_setup
         self._was_called = stop is None
         if stop is None:
@@ -90,15 +78,15 @@ class Runner:
             try:
                 yield
             except BaseException as error:
-                if not _is_ours(error) and not isinstance(error, pytest.skip.Exception):
+                if not is_ours(error) and not isinstance(error, pytest.skip.Exception):
                     raise
                 stop = error
             finally:
                 self._in_call = False
         if stop and self._test and self._test.verdict:
-            self._test.verdict.own_failure = _STOPPED if _is_ours(stop) else _SKIPPED
+            self._test.verdict.own_failure = _STOPPED if is_ours(stop) else _SKIPPED
         if message := self._message(item):
-            raise Stop(message) from None
+            fail(message)
         if stop:
             raise stop
 
@@ -147,7 +135,7 @@ class Runner:
             return (yield)
         except BaseException as error:
             if fixture.verdict:
-                fixture.verdict.own_failure = _STOPPED if _is_ours(error) else "its setup failed"
+                fixture.verdict.own_failure = _STOPPED if is_ours(error) else "its setup failed"
             raise
         finally:
             context.tasks.remove(fixture.scope)
@@ -196,15 +184,16 @@ class Runner:
         verdict = task.verdict
         if verdict is None or verdict.is_empty:
             return
-        if error and not _is_ours(error):
+        if error and not is_ours(error):
             verdict.own_failure = verdict.own_failure or failure
         if not verdict.task.exchanges and verdict.own_failure in (_NOT_RUN, _SKIPPED):
             return
         result = verdict.finish()
         self._finished.append(result)
+        verdict.task.release()
         unseen = [change for change in result.changes if _identity(change) not in task.reported]
-        if unseen and not result.accepted and (error is None or _is_ours(error)):
-            raise Stop(_failure([result])) from None
+        if unseen and not result.accepted and (error is None or is_ours(error)):
+            fail(_failure([result]))
 
     def _message(self, item: pytest.Item) -> str:
         """What has drifted in this test, and in the shared fixtures that it uses."""
@@ -226,7 +215,7 @@ class Runner:
 
     def _explain(self, item: pytest.Item, report: Any, error: BaseException | None) -> None:
         """A test that fails by itself shows its drift too, which may be the cause."""
-        ours = error is not None and _is_ours(error)
+        ours = error is not None and is_ours(error)
         verdict = self._test and self._test.verdict
         if self._in_call:  # a subtest
             if verdict and not ours and not report.skipped:
@@ -244,12 +233,6 @@ class Runner:
             report.longrepr = message
         elif report.longrepr.reprcrash:
             report.longrepr.reprcrash.message = message.partition("\n")[0]
-
-
-def _is_ours(error: BaseException) -> bool:
-    if isinstance(error, BaseExceptionGroup):
-        return all(map(_is_ours, error.exceptions))
-    return isinstance(error, Stop)
 
 
 def _identity(change: Any) -> object:

@@ -15,7 +15,8 @@ from pytest_llmtrace import capture, context
 from pytest_llmtrace.agent_config import TracedModels
 from pytest_llmtrace.errors import LlmtraceError
 from pytest_llmtrace.plugin.ids import TaskIds
-from pytest_llmtrace.plugin.runner import Runner, Stop
+from pytest_llmtrace.plugin.runner import Runner
+from pytest_llmtrace.plugin.stop import Stop
 from pytest_llmtrace.plugin.summary import Summary
 from pytest_llmtrace.run import Run
 from pytest_llmtrace.scope import Scope

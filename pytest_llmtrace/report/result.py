@@ -3,10 +3,12 @@
 import json
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields
 
 from pytest_llmtrace.drift import kinds
 from pytest_llmtrace.drift.change import Change
+
+_FIELDS = [each.name for each in fields(Change)]
 
 
 @dataclass
@@ -30,7 +32,12 @@ class Result:
         return "new" if self.new else "same"
 
     def to_json(self) -> str:
-        return json.dumps({**vars(self), "changes": [asdict(change) for change in self.changes]})
+        return json.dumps(
+            {
+                **vars(self),
+                "changes": [{name: getattr(change, name) for name in _FIELDS} for change in self.changes],
+            }
+        )
 
     @classmethod
     def from_json(cls, text: str) -> "Result":

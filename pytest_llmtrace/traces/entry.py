@@ -41,8 +41,13 @@ class Entry:
         return self.api not in SIDE_APIS and not self.retried
 
     @cached_property
-    def answer(self) -> Answer:
+    def decoded(self) -> Answer:
         return answer_of(self.api, self.reply)
+
+    @cached_property
+    def answer(self) -> Answer:
+        """`decoded`, unless a node file shows another."""
+        return self.decoded
 
     @cached_property
     def turn_keys(self) -> list[str]:

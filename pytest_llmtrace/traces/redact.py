@@ -7,6 +7,7 @@ import threading
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from urllib.parse import quote
 
 from pytest_llmtrace.errors import LlmtraceError
@@ -22,6 +23,7 @@ Span = tuple[int, int, str]
 _MARKS = re.compile(f"{re.escape(MARK)}|{re.escape(RULE_MARK)}")
 _CONTEXT = 30
 _PASSING = 50
+_REMEMBERED_LENGTH = 32_000
 _MAX_SECRET = 4096
 
 
@@ -32,6 +34,7 @@ class Redactor:
         self.version = 0
         self._rules = [_compiled(rule) for rule in rules]
         self._lock = threading.Lock()
+        self._recent = lru_cache(256)(lambda text, version: self._search(text))  # tests share their prompts
         self._secrets: frozenset[str] = frozenset()  # each in all its spellings
         self._sent: dict[tuple[frozenset[str], int], set[str]] = {}
         self._remember(credentials.environment_secrets())
@@ -61,6 +64,9 @@ class Redactor:
 
     def spans(self, text: str) -> list[Span]:
         """Where the secrets are, in order and not overlapping, each with the mark that replaces it."""
+        return self._search(text) if len(text) > _REMEMBERED_LENGTH else self._recent(text, self.version)
+
+    def _search(self, text: str) -> list[Span]:
         found = [(start, end, MARK) for start, end in well_known_secrets(text)]
         for secret in self._secrets:
             if secret in text:

@@ -189,7 +189,9 @@ def load(data: bytes) -> Any:
 def _load(data: bytes, base: Any) -> Any:
     import yaml
 
-    _check_limits(yaml.parse(data, base))
+    # No alias without an anchor, and no level of nesting without one of these signs.
+    if b"&" in data or len(data) - len(data.translate(None, b"[{-?:")) >= MAX_DEPTH:
+        _check_limits(yaml.parse(data, base))
     return yaml.load(data, _loader(base))
 
 

@@ -110,5 +110,6 @@ def _has(pattern: str, text: str) -> bool:
     return bool(re.search(pattern, text))
 
 
+@lru_cache(maxsize=1024)
 def match_end(route: str, path: str) -> re.Match[str] | None:
     return re.search(f"/(?:{route})$", path)
