@@ -1,4 +1,6 @@
+import compileall
 import os
+from pathlib import Path
 
 import pytest
 
@@ -6,6 +8,11 @@ from support.project import NO_TELEMETRY, Project
 from support.server import ModelServer
 
 os.environ.update(NO_TELEMETRY)
+
+
+def pytest_configure():
+    # The throwaway projects write no bytecode, and would each compile the package again.
+    compileall.compile_dir(Path(__file__).parents[1] / "pytest_llmtrace", quiet=2)
 
 
 def pytest_collectstart(collector):
