@@ -10,7 +10,7 @@ from pytest_llmtrace.task import Task
 from pytest_llmtrace.traces.entry import LOCAL_APIS, SIDE_APIS
 from pytest_llmtrace.traces.trace import TooNew, Trace
 
-_WITH_OWN_HINT = {kinds.PROVIDER_ERROR, kinds.STOPPED, kinds.DAMAGED, kinds.NO_SAMPLES}
+_WITH_OWN_HINT = {kinds.PROVIDER_ERROR, kinds.STOPPED, kinds.DAMAGED}
 
 
 def refusal(task: Task, changes: list[Change]) -> str:

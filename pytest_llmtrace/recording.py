@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import cast
 
 from pytest_llmtrace.drift.lens import Lens
 from pytest_llmtrace.drift.masked_body import MaskedBodies
@@ -56,7 +57,9 @@ class Recording:
         while first and exchanges[first - 1] not in self._noted:
             first -= 1
         for exchange in exchanges[first:]:
+            exchange.ask = exchange.ask or decode_request(exchange.request) or Ask(exchange.api)
             self.variables |= self.redactor.learn(exchange.request)
+            self.redactor.learn_fields(exchange.ask)
         if self._version != self.redactor.version:  # a new secret may stand in an earlier request too
             self._reset()
             first = 0
@@ -146,8 +149,7 @@ class Recording:
         return entry
 
     def _note(self, exchange: Exchange) -> None:
-        request = exchange.request
-        ask = exchange.ask = exchange.ask or decode_request(request) or Ask(exchange.api)
+        request, ask = exchange.request, cast(Ask, exchange.ask)
         for earlier in self._open:
             # The application may leave a stream at its last event, and close it much later.
             if earlier.ended < exchange.began or (earlier.lane == exchange.lane and earlier.first_byte):

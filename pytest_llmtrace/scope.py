@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import threading
+import warnings
 from collections.abc import Callable
 from traceback import walk_stack
 from typing import NoReturn
@@ -43,6 +44,8 @@ class Scope:
             self.stop(*self.untraced)
         if missing := missing_key(request):
             self.stop(missing)
+        if self.mode != "off":
+            warnings.warn(f"llmtrace: {'; '.join(self.untraced)}", stacklevel=1)
         return None
 
     def ended(self, exchange: Exchange) -> None:

@@ -68,9 +68,11 @@ class Settings:
         return self.has_table or (self.golden_dir.is_dir() and any(self.golden_dir.glob("[!.]*/")))
 
 
-def load_settings(start: Path, trajectory_dir: str | Path | None = None) -> Settings:
-    """The settings of the project around `start`. `trajectory_dir` is relative to the working directory."""
-    root, table = _find_project(start)
+def load_settings(
+    start: Path, trajectory_dir: str | Path | None = None, tests: Path | None = None
+) -> Settings:
+    """For the project around `tests`, else `start`. `trajectory_dir` is relative to the working folder."""
+    root, table = (tests and _find_project(tests)) or _find_project(start) or (start, None)
     try:
         settings = _parse(root, table)
     except LlmtraceError as error:
@@ -105,7 +107,7 @@ def as_texts(key: str, value: object) -> tuple[str, ...]:
     return tuple(as_text(key, item) for item in (value if isinstance(value, list | tuple) else [value]))
 
 
-def _find_project(start: Path) -> tuple[Path, Any]:
+def _find_project(start: Path) -> tuple[Path, Any] | None:
     nearest = None
     for folder in (start, *start.parents):
         if nearest is None and any((folder / sign).exists() for sign in _ROOT_SIGNS):
@@ -117,7 +119,7 @@ def _find_project(start: Path) -> tuple[Path, Any]:
             break
         if (folder / ".git").exists():
             break
-    return nearest or start, None
+    return (nearest, None) if nearest else None
 
 
 def _read_table(path: Path) -> Any:

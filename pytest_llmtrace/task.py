@@ -47,6 +47,7 @@ class Task(Scope):
         self.in_teardown = False
         self.golden: Trace | None = None
         self.damage: Damaged | None = None
+        self.prunable = run.by_pytest  # a plain `pytest --collect-only` finds its owner
         self.blocked = ""  # why it may make no call at all
         self.missing_key = ""
         self.held = ExitStack()  # a shared task's turn to record
@@ -136,6 +137,9 @@ class Task(Scope):
         ):
             return self._play(exchange, source)
         if offline or (no_key := missing_key(exchange.request)):
+            if self.mode == "live" and not offline:
+                self.exchanges.remove(exchange)
+                self.stop(no_key)
             self.missing_key = self.missing_key or ("" if offline else no_key)
             return self._borrow(exchange)
         if self.shared and self.run.save and (twin := self._by_key(exchange, self._recorded_elsewhere)):
@@ -173,6 +177,11 @@ class Task(Scope):
         if isinstance(recorded, Entry) and not exchange.borrowed and not recorded.failed:
             if self.mode == "verify" and self._can_sample(exchange):
                 exchange.extra = self.run.samples or 1 + len(recorded.samples)
+                if exchange.extra > 1 and not recorded.samples:
+                    self.stop(
+                        "the golden has no samples: one recorded answer cannot be tested against many",
+                        f"store them:  pytest --llmtrace-update --llmtrace-samples={exchange.extra}",
+                    )
             elif self.mode == "record" and self.run.samples and recorded in self.replies.used:
                 exchange.extra = max(0, self._answers_wanted(exchange) - 1 - len(recorded.samples))
             if exchange.extra and (no_key := missing_key(exchange.request)):

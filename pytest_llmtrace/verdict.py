@@ -64,6 +64,8 @@ class Verdict:
         except LlmtraceError as error:
             result.changes = [*result.changes, Change(kind=kinds.NOT_SAVED, note=str(error))]
         result.notes = advice.notes(self._trace) if self._trace else []
+        if result.accepted and not task.exchanges:
+            result.notes.append("it made no call, so its golden was deleted")
         if result.refusal and run.update and not result.changes:
             result.notes.append(f"not accepted: {result.refusal}")
         return result
@@ -91,9 +93,7 @@ class Verdict:
         if len(trace.entries) < len(task.exchanges):
             notes.partial, notes.refusal = True, "only the models that agent.yml names were saved"
         listed = self._listed_elsewhere(trace) if task.shared else []
-        store.save(
-            task.id, replace(trace, entries=trace.entries + listed, by_pytest=task.run.by_pytest), notes
-        )
+        store.save(task.id, replace(trace, entries=trace.entries + listed, by_pytest=task.prunable), notes)
 
     @property
     def _finished(self) -> bool:
@@ -138,8 +138,6 @@ class Verdict:
             finished=self._finished,
             teardown=not waits,
         )
-        if task.missing_key and not changes:  # in live mode nothing differs, but nothing was asked either
-            stops.append(Change(kind=kinds.STOPPED, note=task.missing_key))
         return stops + [
             replace(c, follows=None if c.follows is None else c.follows + len(stops)) for c in changes
         ]

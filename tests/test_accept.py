@@ -57,6 +57,16 @@ def test_a_swallowed_401_never_replaces_an_answer(project, server, edit):
     refuses(project, "HTTP 401")
 
 
+@pytest.mark.parametrize("mode", ["live", "verify"])
+def test_a_missing_key_that_the_application_swallows_never_deletes_a_golden(project, mode):
+    project.edit("app.py", "client = openai.OpenAI()", "").edit("app.py", "client.", "openai.OpenAI().")
+    project.record().offline()
+    project.pytest("--llmtrace-update", f"--llmtrace-mode={mode}").counts(failed=1).shows(
+        "set OPENAI_API_KEY"
+    )
+    refuses(project, "set OPENAI_API_KEY")
+
+
 def test_a_server_that_is_down_leaves_the_golden(project, server):
     project.record().edit("app.py", "Never", "Always").edit("app.py", "OpenAI()", "OpenAI(max_retries=0)")
     server.stop()
@@ -96,7 +106,8 @@ def test_only_the_last_run_is_accepted_unless_a_task_is_named(project):
 
 def test_files_of_the_users_stay_and_a_test_with_no_calls_left_loses_its_golden(project):
     project.record().write(f"fixtures/llm_traces/{TASK}/NOTES.md", "mine")
-    project.edit("test_app.py", 'ask("Top customers?")', "1").record()
+    project.edit("test_app.py", 'ask("Top customers?")', "1")
+    project.pytest("--llmtrace-update").counts(passed=1).shows("its golden was deleted")
     assert project.files() == {f"{TASK}/NOTES.md": b"mine"}
     project.pytest().counts(passed=1)
 

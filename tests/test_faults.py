@@ -225,9 +225,13 @@ def test_two_runs_at_once_corrupt_nothing(project):
 
 
 def test_trajectories_are_private_and_ignored_by_git(project):
-    project.write("test_app.py", PLAIN).record()
+    project.write("test_app.py", PLAIN).write("out/.gitignore", "*.log").record().record(
+        "--trajectory_dir=out"
+    )
     assert {path.stat().st_mode & 0o077 for path in [project.trajectory, *project.trajectory.rglob("*")]} == {
         0
     }
     subprocess.run(["git", "init", "-q"], cwd=project.root, check=True)
-    project.shell("git", "status", "--porcelain", "-uall").shows("fixtures/llm_traces").hides("trajectory")
+    project.shell("git", "status", "--porcelain", "-uall").shows("fixtures/llm_traces").hides(
+        "trajectory", "out/"
+    )

@@ -128,6 +128,19 @@ def test_each_kind_of_change_is_named(project, file, old, new, shown):
     project.pytest().counts(failed=1).shows(shown)
 
 
+def test_the_order_of_a_response_schemas_properties_counts_but_no_other_order_of_keys(project):
+    schema = "{'type': 'object', 'properties': {'why': {}, 'sql': {}}}"
+    project.edit(
+        "tests/test_sql.py", "temperature=0", f"response_format={{'json_schema': {schema}, 'type': 'j'}}"
+    )
+    project.record().edit("tests/test_sql.py", "'type': 'object', ", "").edit(
+        "tests/test_sql.py", "{}}}", "{}}, 'type': 'object'}"
+    )
+    project.pytest().counts(passed=1)
+    project.edit("tests/test_sql.py", "'why': {}, 'sql': {}", "'sql': {}, 'why': {}")
+    project.pytest().counts(failed=1).shows("params.property_order")
+
+
 def test_recording_an_edit_sends_only_the_changed_request_and_shows_its_new_answer(project, server):
     project.record().edit("tests/test_sql.py", "Which tables?", "Which views?")
     before = project.files()

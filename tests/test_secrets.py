@@ -1,6 +1,7 @@
 """No secret is written or printed, and hiding one never breaks a replay."""
 
 import json
+import re
 
 from support.project import KEY
 from support.server import Raw, chat_reply
@@ -123,3 +124,12 @@ def test_a_key_that_is_a_tests_parameter_stays_out_of_its_folders_name(project):
     written = project.files() | project.files(project.trajectory)
     assert GITHUB[:20].lower() not in repr(written).lower()
     project.pytest().counts(passed=2)
+
+
+def test_credentials_among_the_parameters_are_hidden_but_a_lookups_key_still_drifts(project):
+    source = {"authentication": {"key": "AzS3arch0Key9f8e7d"}, "key": "order-2024-x81"}
+    body = {"api_key": "gw7h6g5f4d3s2a1q", "data_sources": [source]}
+    project.write("test_app.py", f"from app import ask\ndef test_it(): ask('q', extra_body={body})").record()
+    assert not re.search("AzS3arch|gw7h6g5f", repr(project.files()))
+    project.edit("test_app.py", "gw7h", "gw8h").pytest().counts(passed=1)
+    project.edit("test_app.py", "x81", "x82").pytest().counts(failed=1)

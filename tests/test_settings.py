@@ -77,6 +77,33 @@ def test_a_project_that_has_not_opted_in_is_left_alone(project, server):
     assert not project.trajectory.exists()
 
 
+def test_a_project_with_no_ini_file_is_found_from_outside_it(project, server):
+    (project.root / "pyproject.toml").unlink()
+    fixture = "import pytest\nfrom app import ask\n@pytest.fixture(scope='session')\ndef hi(): ask('Hi')"
+    project.write("conftest.py", fixture).write("test_app.py", "import app\ndef test_it(hi): app.ask('Top?')")
+    project.record().root = project.root.parent
+    project.pytest("project").counts(passed=1).shows("2 calls replayed")
+    assert server.requests == []
+
+
+def test_it_works_again_after_pytest_has_run_inside_a_test(project):
+    project.write(
+        "test_app.py",
+        """
+        from app import ask
+
+        def test_inner(pytester):
+            pytester.makepyfile("import yaml\\ndef test_it(): yaml.CSafeLoader")
+            pytester.runpytest_inprocess().assert_outcomes(passed=1)
+            ask("Top?")
+        """,
+    )
+    for _ in range(2):
+        flags = ["-p", "pytester", "--llmtrace-update", "--llmtrace-mode=live"]
+        project.shell("python", "-m", "pytest", *flags).exits(0)
+    assert "test_app.test_inner/node_1.yml" in project.files()
+
+
 def test_importing_the_package_imports_no_pytest_and_record_is_inert(project):
     script = "import sys, pytest_llmtrace as t; t.record('step'); assert 'pytest' not in sys.modules"
     project.shell("python", "-c", script).exits(0)

@@ -5,10 +5,11 @@ import shutil
 import pytest
 
 DATED = """
-    import datetime, os, pathlib, time_machine
+    import datetime, os, pathlib, pytest, time_machine
     from app import ask
 
-    def test_it(tmp_path):
+    @pytest.mark.parametrize("case", [__file__], ids=str)
+    def test_it(tmp_path, case):
         with time_machine.travel(os.environ["NOW"]):
             now = datetime.datetime.now()
             here = pathlib.Path(__file__).parent

@@ -26,7 +26,12 @@ def accept_all(run: Run, tasks: Sequence[str]) -> int:
             if result.refusal:
                 print(visible(f"refused {result.task}: {result.refusal}"))
             elif result.accepted:
-                print(visible(f"accepted {result.task}"))
+                gone = (
+                    ""
+                    if run.store.golden_files(result.task)
+                    else ": it made no call, so its golden was deleted"
+                )
+                print(visible(f"accepted {result.task}{gone}"))
     accepted, refused = sum(r.accepted for r in results), sum(bool(r.refusal) for r in results)
     print(
         f"{count(accepted, 'golden')} written to {run.store.golden_name}/, "

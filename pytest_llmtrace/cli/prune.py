@@ -87,7 +87,7 @@ def _foreign_files(run: Run, task: str, files: Files) -> Files:
         raise _Keep(f"no {CASSETTE}, so not written by llmtrace")
     trace, _ = cassette.load(files[CASSETTE], f"{run.store.golden_name}/{task}")
     if not trace.by_pytest:
-        raise _Keep("of a traced program, not of a test")
+        raise _Keep("of a traced program or a doctest, not of a test function")
     ours = {CASSETTE, *(f"{stem}.yml" for stem in trace.nodes())}
     return {name: data for name, data in files.items() if name not in ours}
 

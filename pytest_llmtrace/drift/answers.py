@@ -35,11 +35,6 @@ def answer_changes(golden: Trace, old: Entry, trace: Trace, new: Entry, lens: Le
         return _user_verdict(
             function, _node_at(golden, old, before[0]), _node_at(trace, new, after[0]), masked
         )
-    if len(new.fresh) > 1 and len(before) == 1:
-        hint = f"store more:  pytest --llmtrace-update --llmtrace-samples={len(new.fresh)}"
-        return [
-            Change(kind=kinds.NO_SAMPLES, note="one recorded answer cannot be tested against many", hint=hint)
-        ]
     if len(before) > 1 and len(after) > 1:
         from pytest_llmtrace.drift.sampling import diff_samples
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from pytest_llmtrace.drift.masks import Masks
 from pytest_llmtrace.drift.volatile import RunValues
 from pytest_llmtrace.settings import Rules
-from pytest_llmtrace.traces.values import canonical, digest, map_strings, strings
+from pytest_llmtrace.traces.values import digest, map_strings, strings
 
 _ATTACHMENT = 1000  # a string this long that decoding did not keep
 
@@ -34,4 +34,4 @@ class MaskedBodies:
         if any(self._masked[text] != text for text in others):
             return ""
         masked = map_strings(body, self._masked.__getitem__)
-        return digest(target, canonical([self._rules.mask, masked]))
+        return digest(target, json.dumps([self._rules.mask, masked]))

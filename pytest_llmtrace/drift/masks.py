@@ -11,6 +11,10 @@ from pytest_llmtrace.drift.spellings import scan, with_weekday
 
 _BUILT_IN = ("uuid", "date", "timestamp")
 _UUID = r"(?<![0-9a-fA-F])[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}(?![0-9a-fA-F])"
+_OTHER_DATES = (
+    r"datetime\.date(?:time)?\(\d[\d, ]+",
+    r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]* \d{4}",
+)
 _DATE_TO_TIME = ("T", " ", ", ", " at ", "_", ":", "")
 
 _Span = tuple[int, int, str]
@@ -88,7 +92,7 @@ def suggest(old_line: str, new_line: str) -> str | None:
     """The rule that would make the lines equal, if all that differs looks volatile."""
     if old_line == new_line:
         return None
-    for rule in (*_BUILT_IN, *_id_rules(old_line, new_line)):
+    for rule in (*_BUILT_IN, *_OTHER_DATES, *_id_rules(old_line, new_line)):
         masks = Masks([rule], {})
         if masks(old_line) == masks(new_line):
             return rule

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import time
 from argparse import Namespace
 from collections.abc import Generator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
@@ -79,6 +81,13 @@ def _asks_for_tracing(item: pytest.Item) -> bool:
     return "llmtrace" in getattr(item, "fixturenames", ()) or item.get_closest_marker("llmtrace") is not None
 
 
+def _named_tests(config: pytest.Config, options: Namespace) -> Path | None:
+    """Without an ini file pytest's rootdir is wherever it was started, which says nothing of the project."""
+    paths = (os.path.abspath(argument.partition("::")[0]) for argument in options.file_or_dir)
+    found = [] if config.inipath else list(filter(os.path.exists, paths))
+    return Path(os.path.commonpath(found)) if found else None
+
+
 def _start(config: pytest.Config, options: Namespace, wanted: bool = False) -> None:
     from pytest_llmtrace.agent_config import find_traced_models
 
@@ -87,7 +96,7 @@ def _start(config: pytest.Config, options: Namespace, wanted: bool = False) -> N
     flags = ("save_llm_trace", "llmtrace_update", "llmtrace_mode", "llmtrace_report")
     wanted = wanted or any(getattr(options, flag) for flag in flags) or options.llmtrace_samples is not None
     try:
-        settings = load_settings(config.rootpath, options.trajectory_dir)
+        settings = load_settings(config.rootpath, options.trajectory_dir, _named_tests(config, options))
         models = find_traced_models(settings.root, settings.agent_config)
         if wanted or models or settings.in_use:
             from pytest_llmtrace.plugin.session import Session

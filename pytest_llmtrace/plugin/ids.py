@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -69,7 +71,9 @@ class TaskIds:
         overrides = getattr(request, "_arg2fixturedefs", {}).get(fixturedef.argname, ())
         if request.scope != "session" and fixturedef in overrides[1:]:  # it may use the one that it overrides
             name += f".{overrides.index(fixturedef) + 1}"
-        params = "-".join(_label(value) for value in _parameters(fixturedef, request).values())
+        params = "-".join(
+            self._portable(_label(value)) for value in _parameters(fixturedef, request).values()
+        )
         return task_folder(
             ".".join(filter(None, (owner, "fixture", name))) + (f"[{params}]" if params else "")
         )
@@ -102,7 +106,7 @@ class TaskIds:
     def _dotted(self, node: Any) -> str:
         names = []
         while not isinstance(node, pytest.File | pytest.Directory | pytest.Session):
-            names.append(without_secrets(node.name))
+            names.append(self._portable(node.name))
             node = node.parent
         return ".".join([self.module(node.path), *reversed(names)])
 
@@ -112,10 +116,19 @@ class TaskIds:
         return ".".join(parts[parts[0] in ("tests", "test") and len(parts) > 1 :])
 
     def _home(self, fixturedef: Any) -> str:
-        """Where a session's fixture is visible from; nothing for the root conftest and for plugins."""
-        path, *classes = fixturedef.baseid.split("::")
-        module = self.module(self._root / path) if path not in ("", ".", "tests", "test") else ""
-        return ".".join([module, *classes])
+        """Where a session's fixture is defined; nothing for the top conftest and for installed plugins."""
+        code = getattr(inspect.unwrap(fixturedef.func), "__code__", None)
+        path = Path(code.co_filename if code else "")
+        if not path.is_relative_to(self._root) or "site-packages" in path.parts:
+            return ""
+        return self.module(path).removesuffix("conftest").removesuffix(".")
+
+    def _portable(self, name: str) -> str:
+        """A parameter that is a file's path must name the same task in every checkout."""
+        if "/" in name or "\\" in name:
+            root = f"{self._root}{os.sep}"
+            name = name.replace(root.encode("unicode_escape").decode(), "").replace(root, "")
+        return without_secrets(name)
 
 
 def _parameters(fixturedef: Any, request: Any) -> dict[str, Any]:
@@ -130,7 +143,11 @@ def _parameters(fixturedef: Any, request: Any) -> dict[str, Any]:
 
 
 def _label(value: object) -> str:
-    return without_secrets(getattr(value, "__name__", None) or values.as_text(value) or repr(value))
+    return (
+        getattr(value, "__name__", None)
+        or (str(value) if isinstance(value, Path) else values.as_text(value))
+        or repr(value)
+    )
 
 
 def without_secrets(name: str) -> str:

@@ -175,6 +175,7 @@ class Runner:
             mask=marked.mask,
             shared=bool(fixture_label),
         )
+        task.prunable = bool(fixture_label) or isinstance(node, pytest.Function)  # not a doctest, say
         return Open(task, Verdict(task))
 
     def _close(self, task: Open, error: BaseException | None = None, failure: str = "") -> None:

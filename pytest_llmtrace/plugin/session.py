@@ -63,7 +63,7 @@ class Session:
         self._cleanup.callback(self._close)
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._forked)
-        if self._mode in ("replay", "record") and (names := run.store.variables(run.goldens)):
+        if self._mode != "off" and (names := run.store.variables(run.goldens)):
             from pytest_llmtrace.capture.placeholders import placeholders
 
             self._cleanup.enter_context(placeholders(names))

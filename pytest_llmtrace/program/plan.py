@@ -56,7 +56,7 @@ class Plan:
     @property
     def variables(self) -> list[str]:
         """Those that get a placeholder."""
-        return sorted(self.run.store.variables(self.run.goldens)) if self.mode in ("replay", "record") else []
+        return sorted(self.run.store.variables(self.run.goldens)) if self.mode != "off" else []
 
     def live(self, task: str = "") -> Path:
         """It exists for as long as the task's folder takes calls."""

@@ -47,9 +47,10 @@ def summary(results: Sequence[Result], paint: Paint = plain, most_lines: int | N
         if tasks := [result.task for result in results if result.status == status]:
             more = f" and {len(tasks) - limit} more" if limit and len(tasks) > limit else ""
             lines.append(f"{status} ({len(tasks)}): {visible(', '.join(tasks[:limit]))}{more}")
-    return lines + [
-        f"  {step}" for step in _steps([r for r in results if r.status == "new"]) if f"  {step}" not in lines
-    ]
+            if status == "new":
+                steps = (f"  {step}" for step in _steps([r for r in results if r.status == status]))
+                lines += [step for step in steps if step not in lines]
+    return lines
 
 
 def totals(counts: Counter[str]) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from urllib.parse import unquote
 
-from pytest_llmtrace.wire.call import Request
+from pytest_llmtrace.wire.call import Json, Request
 
 PLACEHOLDER_PREFIX = "llmtrace-placeholder-"
 PLACEHOLDER = re.compile(PLACEHOLDER_PREFIX + r"(\w+)", re.ASCII)
@@ -24,6 +24,7 @@ _HARMLESS_NAME = re.compile(
     r"|user|username|email|provider|model|scope|domain|sock)$"
 )
 _API_KEY_NAME = re.compile(r"api_?key|access_key|token")
+_SURELY_SECRET = re.compile(r"api.?key|access.?key|secret|passw|token$|auth(?:oriz|entic)ation|headers ")
 _PROJECT_NAME = re.compile(r"(?:^|_)project(?:_id)?$")
 _WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]{1,15}|[A-Z]{1,15}|[0-9]{1,14})(?:[-_ ./:,]|$))*")
 _NO_SECRET = re.compile(
@@ -67,6 +68,19 @@ def credentials_in_url(url: str) -> frozenset[str]:
         if _is_secret_name(name):
             found.append(value)
     return frozenset(filter(None, map(unquote, found)))
+
+
+def credentials_in_fields(value: Json, name: str = "", outer: str = "") -> Iterator[str]:
+    """Secrets among a request's parameters, as for a gateway or a server-side tool."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from credentials_in_fields(item, key, name)
+    elif isinstance(value, list):
+        for item in value:
+            yield from credentials_in_fields(item, name, outer)
+    elif isinstance(value, str) and _is_secret_name(name) and _looks_secret(value):
+        # A plain `key` is more often a lookup's, and hiding it would hide its drift.
+        yield from [value] if _SURELY_SECRET.search(f"{outer} {name}".lower()) else []
 
 
 def is_secret(value: str) -> bool:

@@ -1,7 +1,7 @@
 """From what was sent to what is stored: secrets hidden, a provider's history written out, ids renumbered."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -43,6 +43,8 @@ class Normaliser:
         self._histories: dict[str, list[Turn]] = {}
 
     def request(self, ask: Ask) -> Normal:
+        if ask.turns and (orders := list(_property_orders(ask.params))):
+            ask = replace(ask, params={**ask.params, "property_order": sorted(orders)})
         texts = set(strings(ask_fields(ask)))
         hidden = {text: clean for text in texts if (clean := self._hide(text)) != text}
         if hidden:
@@ -152,6 +154,17 @@ class _Renumbering:
     def _numbered(self, reply: int) -> str:
         self._others[reply] += 1
         return f"id_{reply}" + (f"_{self._others[reply]}" if self._others[reply] > 1 else "")
+
+
+def _property_orders(value: Json) -> Iterator[str]:
+    """A model fills in a response schema in the order of its properties, which a mapping does not keep."""
+    if isinstance(value, dict):
+        properties = value.get("properties")
+        if isinstance(properties, dict) and list(properties) != sorted(properties):
+            yield ", ".join(properties)
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _property_orders(item)
 
 
 def _conversation(ask: Ask) -> str:

@@ -13,7 +13,7 @@ from urllib.parse import quote
 from pytest_llmtrace.errors import LlmtraceError
 from pytest_llmtrace.traces import credentials
 from pytest_llmtrace.traces.key_formats import well_known_secrets
-from pytest_llmtrace.wire.call import Reply, Request
+from pytest_llmtrace.wire.call import Ask, Reply, Request
 
 MARK = "[REDACTED]"
 RULE_MARK = "[REDACTED by rule]"
@@ -52,6 +52,9 @@ class Redactor:
             self._remember([*values, *held, *credentials.environment_secrets()])
             self._sent[key] = names
         return set(self._sent[key])
+
+    def learn_fields(self, ask: Ask) -> None:
+        self._remember(credentials.credentials_in_fields([ask.params, ask.tools]))
 
     def learn_reply(self, reply: Reply) -> None:
         """Remember a reply's cookies and organisation ids."""

@@ -112,8 +112,10 @@ class Store:
     def make_trajectory_dir(self, new_runs: str = "") -> None:
         try:
             self.trajectory_dir.mkdir(0o700, parents=True, exist_ok=True)
-            with suppress(FileExistsError):
-                write_file(self.trajectory_dir / ".gitignore", b"*\n", private=True, mode="xb")
+            ignore = self.trajectory_dir / ".gitignore"
+            rules = ignore.read_bytes() if ignore.exists() else b""
+            if b"*" not in rules.splitlines():
+                write_file(ignore, b"\n*\n" if rules else b"*\n", private=True, mode="ab")
             write_file(self.trajectory_dir / _RUNS, new_runs.encode(), private=True, mode="ab")
         except OSError as error:
             raise LlmtraceError(f"cannot write to {self.trajectory_name}: {error.strerror}") from None

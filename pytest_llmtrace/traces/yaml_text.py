@@ -166,7 +166,7 @@ def load(data: bytes) -> Any:
         raise LlmtraceError(f"line {line}: merge conflict marker")
     try:
         try:
-            return _load(data, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+            return _load(data, _fastest(yaml))
         except yaml.scanner.ScannerError as error:
             # libyaml refuses lone surrogates, and a block that starts with a tab.
             if not re.search("Unicode character escape|found a tab", str(error.problem)):
@@ -184,6 +184,13 @@ def load(data: bytes) -> Any:
         raise LlmtraceError("not valid YAML: an escape that is no character") from None
     except RecursionError:
         raise LlmtraceError(_TOO_DEEP) from None
+
+
+@cache
+def _fastest(yaml: Any) -> Any:
+    """libyaml's binding keeps the classes of its first import, which pytester's runs in process discard."""
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    return loader if isinstance(yaml.compose("a", loader), yaml.ScalarNode) else yaml.SafeLoader
 
 
 def _load(data: bytes, base: Any) -> Any:

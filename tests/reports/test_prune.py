@@ -190,3 +190,10 @@ def test_only_a_terminal_is_asked(project, command):
     assert left(project) == kept
     command("prune", stdin=Terminal("y\n"))
     assert left(project) == set()
+
+
+def test_a_doctest_that_only_a_flag_collects_keeps_its_golden(project):
+    project.write("test_doc.py", '''""">>> import app; _ = app.ask("Top?")"""\ndef test_it(): pass''')
+    before = project.record("--doctest-modules", "test_doc.py").files()
+    project.llmtrace("prune", "--yes").exits(0).shows("a doctest")
+    assert project.files() == before != {}
