@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_llmtrace.errors import LlmtraceError
+from pytest_llmtrace.settings import AGENT_CONFIGS
 
-_DEFAULT_PATHS = ("agent.yml", "conf/agent.yml")
 _SWITCH = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
     **dict.fromkeys(("false", "no", "off", "0", "none", ""), False),
@@ -34,7 +34,7 @@ class TracedModels:
 
 def find_traced_models(root: Path, named: Path | None) -> TracedModels | None:
     """None if no model is switched on."""
-    found = (path for name in _DEFAULT_PATHS if (path := root / name).is_file())
+    found = (path for name in AGENT_CONFIGS if (path := root / name).is_file())
     for path in [named] if named else found:
         try:
             data = path.read_bytes()

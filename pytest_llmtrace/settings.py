@@ -12,6 +12,7 @@ from pytest_llmtrace.errors import LlmtraceError
 
 MODES = ("replay", "record", "live", "verify", "off")
 GOLDEN_DIR = "fixtures/llm_traces"
+AGENT_CONFIGS = ("agent.yml", "conf/agent.yml")
 _ROOT_SIGNS = (
     *("pyproject.toml", "pytest.ini", "pytest.toml", "tox.ini", "setup.cfg", "setup.py", ".git"),
     *(GOLDEN_DIR, "trajectory/.runs"),

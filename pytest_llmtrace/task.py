@@ -50,14 +50,21 @@ class Task(Scope):
         self.prunable = run.by_pytest  # a plain `pytest --collect-only` finds its owner
         self.blocked = ""  # why it may make no call at all
         self.missing_key = ""
-        self.held = ExitStack()  # a shared task's turn to record
         self._golden_files: Files = {}
         self._lock = threading.RLock()
         self._failed: dict[str, Exchange] = {}
         self._missed = False
         if id in run.goldens:
             self._load_golden()
-        self.replies = Replies(self.golden if self.golden and not self.golden.four_keys else Trace())
+
+    @cached_property
+    def replies(self) -> Replies:
+        return Replies(self.golden if self.golden and not self.golden.four_keys else Trace())
+
+    @cached_property
+    def held(self) -> ExitStack:
+        """A shared task's turn to record."""
+        return ExitStack()
 
     def _load_golden(self) -> None:
         try:

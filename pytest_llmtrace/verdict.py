@@ -32,9 +32,8 @@ class Verdict:
         task = self.task
         if task.golden or task.damage or task.stops:
             return False
-        return all(exchange.real and exchange.api != STEP for exchange in task.exchanges) and (
-            task.mode in OFFLINE_MODES or not task.exchanges
-        )
+        offline = task.mode in OFFLINE_MODES
+        return not task.exchanges or (offline and all(x.real and x.api != STEP for x in task.exchanges))
 
     def result(self, *, final: bool = False) -> Result:
         """As things stand. Until it is `final`, calls that teardown will make are not missed."""

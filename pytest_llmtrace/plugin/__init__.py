@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING
 import pytest
 
 from pytest_llmtrace.errors import LlmtraceError
-from pytest_llmtrace.settings import MODES, load_settings
+from pytest_llmtrace.settings import AGENT_CONFIGS, MODES, Settings, load_settings
 
 if TYPE_CHECKING:
+    from pytest_llmtrace.agent_config import TracedModels
     from pytest_llmtrace.plugin.fixture import CurrentTrace
     from pytest_llmtrace.plugin.session import Session
 
@@ -81,6 +82,14 @@ def _asks_for_tracing(item: pytest.Item) -> bool:
     return "llmtrace" in getattr(item, "fixturenames", ()) or item.get_closest_marker("llmtrace") is not None
 
 
+def _traced_models(settings: Settings) -> TracedModels | None:
+    if not (settings.agent_config or any((settings.root / name).exists() for name in AGENT_CONFIGS)):
+        return None
+    from pytest_llmtrace.agent_config import find_traced_models
+
+    return find_traced_models(settings.root, settings.agent_config)
+
+
 def _named_tests(config: pytest.Config, options: Namespace) -> Path | None:
     """Without an ini file pytest's rootdir is wherever it was started, which says nothing of the project."""
     paths = (os.path.abspath(argument.partition("::")[0]) for argument in options.file_or_dir)
@@ -89,15 +98,13 @@ def _named_tests(config: pytest.Config, options: Namespace) -> Path | None:
 
 
 def _start(config: pytest.Config, options: Namespace, wanted: bool = False) -> None:
-    from pytest_llmtrace.agent_config import find_traced_models
-
     started = config.stash.setdefault(_STARTED, time.time())
     config.stash[_SESSION] = None
     flags = ("save_llm_trace", "llmtrace_update", "llmtrace_mode", "llmtrace_report")
     wanted = wanted or any(getattr(options, flag) for flag in flags) or options.llmtrace_samples is not None
     try:
         settings = load_settings(config.rootpath, options.trajectory_dir, _named_tests(config, options))
-        models = find_traced_models(settings.root, settings.agent_config)
+        models = _traced_models(settings)
         if wanted or models or settings.in_use:
             from pytest_llmtrace.plugin.session import Session
 

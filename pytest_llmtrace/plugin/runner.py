@@ -33,7 +33,7 @@ class Open:
     verdict: Verdict | None = None
     reported: list[object] = field(default_factory=list)  # the changes that have failed a test already
     parts: list[Open] = field(default_factory=list)  # the shared fixtures that were set up inside it
-    cleanup: ExitStack = field(default_factory=ExitStack)
+    cleanup: ExitStack | None = None
 
 
 class Runner:
@@ -181,7 +181,8 @@ class Runner:
     def _close(self, task: Open, error: BaseException | None = None, failure: str = "") -> None:
         """Drift that no test has failed on yet, as from teardown's own calls, is raised here."""
         context.tasks.remove(task.scope)
-        task.cleanup.close()
+        if task.cleanup:
+            task.cleanup.close()
         verdict = task.verdict
         if verdict is None or verdict.is_empty:
             return
@@ -254,4 +255,5 @@ def _step_aside(item: pytest.Item, test: Open) -> None:
         # Its condition took the placeholder for a key, so it is skipped when it tries to use it.
         test.scope.stopped = pytest.skip.Exception
     else:
+        test.cleanup = ExitStack()
         test.cleanup.enter_context(without_placeholders())
