@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
@@ -41,7 +42,7 @@ def vcr_config():
 # recorder -> its plugin, its conftest, and the flag that records
 RECORDERS = {
     "constant reply": ("", _CONSTANT_REPLY, ""),
-    "no plugin": ("", "", ""),
+    "no plugin": ("empty", "", ""),  # naming any plugin makes pytest search the installed packages
     "llmtrace": ("pytest_llmtrace.plugin", "", "--llmtrace-update"),
     "cassetter": (
         "cassetter.pytest_plugin",
@@ -68,6 +69,7 @@ class Project:
         self.root, self._server, self._workload = Path(mkdtemp(dir=scratch)), server, workload
         self._plugin, conftest, self._record_flag = RECORDERS[recorder]
         (self.root / "pyproject.toml").touch()
+        (self.root / "empty.py").touch()
         (self.root / "conftest.py").write_text(conftest.format(content_type=workload.content_type))
         (self.root / "reply").write_bytes(workload.reply)
         (self.root / "test_it.py").write_text(workload.tests, encoding="utf-8")
@@ -81,7 +83,7 @@ class Project:
         return self.python("-m", "pytest", "-q", *args, code=code, **env)
 
     def python(self, *args: str, code: int = 0, **env: str) -> Cost:
-        self._server.requests.clear()
+        self._server.requests = deque(maxlen=0)  # a child's peak memory starts at this process's
         self._server.answer = lambda request: Raw(
             self._workload.reply, content_type=self._workload.content_type
         )

@@ -46,7 +46,7 @@ def _chat(title: str, tests: str, **message: object) -> Workload:
 def suite(tests: int, calls: int = 3, *, dated: bool = False) -> Workload:
     system = 'f"It is {datetime.datetime.now().isoformat()}.\\n{SYSTEM}"' if dated else "SYSTEM"
     return _chat(
-        f"{tests} tests of {calls} calls, 4 KB prompts{', each with a timestamp' if dated else ''}",
+        f"{tests} test{'s' * (tests > 1)} of {calls} calls, 4 KB prompts{', with timestamps' * dated}",
         f"""
         @pytest.mark.parametrize("n", range({tests}))
         def test_it(n):
