@@ -68,7 +68,6 @@ def test_our_four_keys_equal_those_of_datus_whose_file_serves_as_a_golden(projec
         return '{"sql": "SELECT 1", "explanation": "a typo"}'
 
     server.answer = answer
-    project.env["DISABLE_AIOHTTP_TRANSPORT"] = "True"  # LiteLLM then sends through httpx
     project.write("shop.db", "").write("test_fix.py", FIX).pytest("--save_llm_trace").counts(passed=3)
     [agent] = (project.trajectory / "test_fix.test_agent").glob("*.yml")
     assert (agent.name, "1. list_tables({})" in agent.read_text()) == ("node_2.yml", True)
