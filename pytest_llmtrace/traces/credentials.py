@@ -24,7 +24,8 @@ _HARMLESS_NAME = re.compile(
     r"|user|username|email|provider|model|scope|domain|sock)$"
 )
 _API_KEY_NAME = re.compile(r"api_?key|access_key|token")
-_SURELY_SECRET = re.compile(r"api.?key|access.?key|secret|passw|token$|auth(?:oriz|entic)ation|headers ")
+_SURELY_SECRET = re.compile(r"api.?key|access.?key|secret|passw|token$|authorization")
+_HOLDS_SECRETS = re.compile(r"auth(?:oriz|entic)ation|credentials|headers")
 _PROJECT_NAME = re.compile(r"(?:^|_)project(?:_id)?$")
 _WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]{1,15}|[A-Z]{1,15}|[0-9]{1,14})(?:[-_ ./:,]|$))*")
 _NO_SECRET = re.compile(
@@ -80,7 +81,8 @@ def credentials_in_fields(value: Json, name: str = "", outer: str = "") -> Itera
             yield from credentials_in_fields(item, name, outer)
     elif isinstance(value, str) and _is_secret_name(name) and _looks_secret(value):
         # A plain `key` is more often a lookup's, and hiding it would hide its drift.
-        yield from [value] if _SURELY_SECRET.search(f"{outer} {name}".lower()) else []
+        by_place = _HOLDS_SECRETS.search(outer.lower()) and not _WORDS.fullmatch(value)
+        yield from [value] if by_place or _SURELY_SECRET.search(name.lower()) else []
 
 
 def is_secret(value: str) -> bool:
